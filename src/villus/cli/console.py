@@ -1,0 +1,51 @@
+"""What all commands share: results on stdout, progress and warnings on stderr."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from villus.progress import Progress, silent
+
+ModelOption = Annotated[
+    Path | None, typer.Option("--model", metavar="DIR", help="A model folder. Default: the bundled model.")
+]
+DeviceOption = Annotated[str, typer.Option(metavar="cpu|cuda", help="Where the network runs.")]
+
+
+def say(text: str = "") -> None:
+    print(_printable(text), flush=True)
+
+
+def warn(text: str, *, label: str = "Warning") -> None:
+    print(f"{label}: {_printable(text)}", file=sys.stderr, flush=True)
+
+
+def _printable(text: str) -> str:
+    """Users' names must not reach the terminal as control codes."""
+    return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """One bar for each step under way. Without a terminal, nothing."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    name = rich.TextColumn("{task.description}", markup=False)
+    columns = (name, rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn())
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bars:
+        steps: dict[str, rich.TaskID] = {}
+
+        def update(step: str, done: int, total: int | None) -> None:
+            if step not in steps:
+                steps[step] = bars.add_task(_printable(step), total=total)
+            bars.update(steps[step], completed=done, total=total, visible=done != total)
+
+        yield update

@@ -1,0 +1,25 @@
+"""The optical field, and the one preprocessing that training, analysis and every picture share."""
+
+from villus.imaging.field import OpticalField, Pixels, find_field
+from villus.imaging.stills import (
+    IMAGE_SUFFIXES,
+    MAX_SIDE_PX,
+    encode_jpeg,
+    list_images,
+    load_view,
+    natural_key,
+    read_image,
+)
+
+__all__ = [
+    "IMAGE_SUFFIXES",
+    "MAX_SIDE_PX",
+    "OpticalField",
+    "Pixels",
+    "encode_jpeg",
+    "find_field",
+    "list_images",
+    "load_view",
+    "natural_key",
+    "read_image",
+]

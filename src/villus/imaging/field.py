@@ -1,0 +1,153 @@
+"""Find the part of a frame that the lens drew, crop to it, and mask the names and dates around it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+"""RGB, shaped (height, width, 3), or a stack of such frames."""
+
+Shape = Literal["round", "octagon"]
+
+_SEARCH_PX = 112  # The search runs on a copy with this shorter side.
+_BLACK = 20  # Compression lifts a black surround to about this level.
+_GOOD_FIT = 0.955  # Overlap with the ideal outline.
+_RIM = 0.012  # Trimmed off the outline, where compression smears the surround into the picture.
+_OUTLINES: tuple[tuple[Shape, float], ...] = (
+    *(("round", reach / 100) for reach in range(100, 121, 2)),
+    *(("octagon", reach / 100) for reach in range(140, 175, 2)),
+)
+
+
+@dataclass(frozen=True)
+class OpticalField:
+    """A box in the frame, and the outline of the picture inside that box.
+
+    With the box scaled to run from -1 to 1, a round field is `hypot(x, y) <= reach` and an octagonal
+    one `|x| + |y| <= reach`. `found` is false when no outline was seen and a central disc stands in.
+    """
+
+    left: int
+    top: int
+    width: int
+    height: int
+    shape: Shape = "round"
+    reach: float = 1.0
+    found: bool = True
+
+    def view(self, frame: Pixels, side: int | None = None) -> Pixels:
+        """The field alone, as a masked square: all that a model sees and all that Villus stores."""
+        side = side or max(self.width, self.height)
+        box = frame[self.top : self.top + self.height, self.left : self.left + self.width]
+        return self.mask(resize(box, side, side))
+
+    def mask(self, square: Pixels) -> Pixels:
+        """Blacken what lies outside the outline, in a square already cropped to the box."""
+        return square & _mask(self.shape, self.reach, len(square))
+
+
+def resize(image: Pixels, width: int, height: int) -> Pixels:
+    """Scale without aliasing. Halving first is several times as fast as OpenCV's general area filter."""
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        image = np.asarray(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    return np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR))
+
+
+def find_field(frames: Sequence[Pixels]) -> OpticalField:
+    """Find the field that these equally sized frames share. Many frames are surer than one."""
+    height, width = frames[0].shape[:2]
+    scale = min(1.0, _SEARCH_PX / min(height, width))
+    small = np.stack(
+        [resize(frame, max(1, round(width * scale)), max(1, round(height * scale))) for frame in frames]
+    )
+    best, best_fit = None, 0.0
+    for evidence in _evidence(small):
+        field, fit = _fit(evidence)
+        if fit > best_fit:
+            best, best_fit = field, fit
+        if fit >= _GOOD_FIT:
+            break
+    if best is None or (best_fit < _GOOD_FIT and max(height, width) < 1.15 * min(height, width)):
+        side = min(height, width)
+        return OpticalField((width - side) // 2, (height - side) // 2, side, side, found=False)
+    if best_fit < _GOOD_FIT:
+        best = replace(best, shape="round", reach=1.0, found=False)
+    left, right = _enlarge(best.left, best.width, small.shape[2], width)
+    top, bottom = _enlarge(best.top, best.height, small.shape[1], height)
+    return replace(best, left=left, top=top, width=right - left, height=bottom - top)
+
+
+def _evidence(frames: Pixels) -> Iterator[Pixels]:
+    """Guesses at the field's pixels, the usual case first."""
+    # Of many frames, skip the brightest: radio noise and title cards light the surround too.
+    ranked = np.sort(frames, axis=0) if len(frames) > 1 else frames
+    bright = ranked[len(frames) * 3 // 4]
+    red, green, blue = (bright[..., channel].astype(np.int16) for channel in range(3))
+    warmth = np.maximum(red, green)
+    lit = _largest_patch(np.maximum(warmth, blue) > _BLACK)
+    yield lit
+    yield _largest_patch(warmth > blue + 8)  # Mucosa is warm; panels of text are grey or blue.
+    if len(frames) > 1:
+        yield _largest_patch((bright - ranked[len(frames) // 4]).max(axis=2) > 6)
+    yield lit | lit[::-1] | lit[:, ::-1] | lit[::-1, ::-1]  # A dark lumen hides part of a centred outline.
+
+
+def _largest_patch(guess: NDArray[np.bool_]) -> Pixels:
+    """The biggest solid region, holes filled, once strokes of text are wiped away."""
+    stroke = np.ones((min(guess.shape) // 12 | 1,) * 2, np.uint8)
+    solid = cv2.morphologyEx(guess.view(np.uint8), cv2.MORPH_OPEN, stroke)
+    contours, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    patch = np.zeros(guess.shape, np.uint8)
+    if contours:
+        cv2.drawContours(patch, [max(contours, key=cv2.contourArea)], 0, 1, cv2.FILLED)
+    return patch
+
+
+def _fit(patch: Pixels) -> tuple[OpticalField | None, float]:
+    """The outline that matches a patch best, and their overlap from 0 to 1."""
+    left, top, width, height = cv2.boundingRect(patch)
+    if min(width, height) < max(8, 0.4 * min(patch.shape)) or max(width, height) > 1.4 * min(width, height):
+        return None, 0.0
+    box = cv2.resize(patch[top : top + height, left : left + width] * 255, (96, 96)) > 127
+    # A corner counts only where three of the four agree, so that a label that touches the field
+    # cannot widen the outline and one dark corner cannot narrow it.
+    corners = np.stack([box[:48, :48], box[:47:-1, :48], box[:48, :47:-1], box[:47:-1, :47:-1]]).sum(axis=0)
+    if corners[2, 2] >= 3:  # A plain rectangle: a panel, or a picture with no lens outline.
+        return None, 0.0
+    outlines = _outline_corners()
+    best = int(np.count_nonzero(outlines != (corners.ravel() >= 3), axis=1).argmin())
+    shared = int(corners.ravel()[outlines[best]].sum())
+    overlap = shared / (4 * int(outlines[best].sum()) + int(corners.sum()) - shared)
+    squareness = min(1.0, 1.04 * min(width, height) / max(width, height))
+    # Stretched exports are real, but a square box is likelier than one that a shadow has cut short.
+    fit = overlap - 0.2 * (1 - squareness)
+    return OpticalField(left, top, width, height, *_OUTLINES[best]), fit
+
+
+def _enlarge(start: int, length: int, small: int, full: int) -> tuple[int, int]:
+    """Map an edge pair to the full frame. The outer searched pixel may be half surround: leave that out."""
+    low = 0 if start == 0 else round((start + 0.5) * full / small)
+    high = full if start + length == small else round((start + length - 0.5) * full / small)
+    return low, high
+
+
+def _inside(shape: Shape, reach: float, side: int) -> NDArray[np.bool_]:
+    axis = np.abs((np.arange(side) + 0.5) * 2 / side - 1)
+    x, y = axis[None, :], axis[:, None]
+    return np.asarray((np.hypot(x, y) if shape == "round" else x + y) <= reach)
+
+
+@lru_cache(maxsize=1)
+def _outline_corners() -> NDArray[np.bool_]:
+    return np.stack([_inside(shape, reach, 96)[:48, :48].ravel() for shape, reach in _OUTLINES])
+
+
+@lru_cache(maxsize=128)
+def _mask(shape: Shape, reach: float, side: int) -> Pixels:
+    inside = _inside(shape, reach * (1 - _RIM) - 2 / side, side)
+    return np.repeat(inside[..., None], 3, axis=2).astype(np.uint8) * np.uint8(255)

@@ -1,0 +1,51 @@
+"""Run a trunk with ONNX Runtime. No other module imports the runtime."""
+
+import os
+from pathlib import Path
+
+# The runtime uploads telemetry from C++ unless this is set before it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+from villus.errors import ModelError, VillusError
+from villus.imaging import Pixels
+from villus.models.heads import Floats
+
+onnxruntime.disable_telemetry_events()
+onnxruntime.set_default_logger_severity(4)
+RUNTIME_VERSION: str = onnxruntime.__version__
+_CUDA = "CUDAExecutionProvider"
+
+
+class OnnxTrunk:
+    """Each call computes on its caller's thread alone; several threads may call at once."""
+
+    def __init__(self, path: Path, device: str = "cpu") -> None:
+        if device == "cuda" and _CUDA not in onnxruntime.get_available_providers():
+            raise VillusError(
+                "Device 'cuda' is not available: this ONNX Runtime has no CUDA. Use --device cpu, or run: "
+                "python -m pip uninstall -y onnxruntime; python -m pip install onnxruntime-gpu"
+            )
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        providers = [(_CUDA, {"use_tf32": 0})] if device == "cuda" else ["CPUExecutionProvider"]
+        if device == "cuda":
+            onnxruntime.preload_dlls()
+        try:
+            self._session = onnxruntime.InferenceSession(
+                path.read_bytes(), options, providers=providers, enable_fallback=0
+            )
+        except Exception as error:  # The runtime's errors share no base class.
+            raise ModelError(f"{path} does not load on device '{device}' ({error}).") from error
+        if device == "cuda" and _CUDA not in self._session.get_providers():
+            raise VillusError("Device 'cuda' did not start. Check the NVIDIA driver, or use --device cpu.")
+        # On a CPU, small batches stay in the cache; a GPU needs large ones to be busy.
+        self.batch = 256 if device == "cuda" else 8
+
+    def embed(self, views: Pixels) -> Floats:
+        return self._session.run(["features"], {"pixels": views})[0]
+
+    def spatial_map(self, views: Pixels) -> Floats:
+        """(frames, channels, height, width), before pooling."""
+        return self._session.run(["map"], {"pixels": views})[0]

@@ -1,0 +1,158 @@
+"""A model: a folder with a record, one trunk and any number of heads."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from villus.errors import ModelError, VillusError
+from villus.files import StrPath, creating_folder, sha256
+from villus.imaging import Pixels
+from villus.models.heads import Familiarity, Floats, Head
+from villus.models.record import (
+    HEADS_FILE,
+    MODEL_FORMAT,
+    RECORD_FILE,
+    TRUNK_FILE,
+    WEIGHTS_FILE,
+    ModelRecord,
+    Task,
+)
+from villus.records import read_record
+
+BUNDLED = Path(__file__).with_name("bundled")
+_REMEDY = "Copy the model's folder again, whole."
+
+
+class Trunk(Protocol):
+    batch: int
+
+    def embed(self, views: Pixels) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    record: ModelRecord
+    hash: str
+    heads: dict[str, Head]
+    familiarity: Familiarity | None
+    device: str = "cpu"
+
+    @property
+    def tasks(self) -> dict[str, Task]:
+        return self.record.tasks
+
+    @property
+    def side(self) -> int:
+        return self.record.preprocessing.side
+
+    @property
+    def trunk_hash(self) -> str:
+        """Equal for models whose features can be mixed."""
+        made = {name: value for name, value in self.record.hashes.items() if name.startswith("trunk.")}
+        return hashlib.sha256(json.dumps([made, self.side], sort_keys=True).encode()).hexdigest()
+
+    @cached_property
+    def trunk(self) -> Trunk:
+        """Loaded on first use: heads alone need no inference engine."""
+        from villus.models.engine import OnnxTrunk
+
+        return OnnxTrunk(self.folder / TRUNK_FILE, self.device)
+
+    def embed(self, views: Pixels) -> NDArray[np.float16]:
+        """Features of masked views (frames, side, side, 3), rounded as studies store them."""
+        step = self.trunk.batch
+        parts = [self.trunk.embed(views[start : start + step]) for start in range(0, len(views), step)]
+        return np.concatenate([np.empty((0, self.record.features)), *parts], dtype=np.float16)
+
+    def score(self, features: NDArray[np.floating]) -> dict[str, Floats]:
+        """Each task's probabilities, (frames, classes). A row of NaN, a lost image, stays NaN."""
+        features = np.asarray(features, np.float32)
+        return {task: head.probabilities(features) for task, head in self.heads.items()}
+
+    def unfamiliar(self, features: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """Which frames are unlike anything in training."""
+        return self.familiarity.unfamiliar(features) if self.familiarity else np.zeros(len(features), bool)
+
+
+def load_model(folder: StrPath | Model | None = None, *, device: str = "cpu") -> Model:
+    """Open a model folder and check its files. `None` or `"bundled"` is the model that ships with Villus."""
+    if device not in ("cpu", "cuda"):
+        raise VillusError(f"Unknown device '{device}'. Use 'cpu' or 'cuda'.")
+    if isinstance(folder, Model):
+        return folder if device in ("cpu", folder.device) else load_model(folder.folder, device=device)
+    folder = BUNDLED if folder is None or str(folder) == "bundled" else Path(folder).resolve()
+    if not (folder / RECORD_FILE).is_file():
+        raise ModelError(
+            f"{folder} is not a model: it has no {RECORD_FILE}. "
+            "Give a folder that 'villus train' or 'villus teach' wrote."
+        )
+    record = read_record(
+        folder / RECORD_FILE, ModelRecord, newest=MODEL_FORMAT, error=ModelError, remedy=_REMEDY
+    )
+    for name in record.hashes.keys() - {WEIGHTS_FILE} | {HEADS_FILE}:
+        check_file(folder, record, name)
+    try:
+        arrays = load((folder / HEADS_FILE).read_bytes())
+        heads = {
+            name: Head(
+                arrays[f"{name}.weight"].reshape(len(task.classes), record.features),
+                arrays[f"{name}.bias"],
+                task.multi_label,
+            )
+            for name, task in record.tasks.items()
+        }
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise ModelError(f"{folder} is damaged: its heads do not match {RECORD_FILE}. {_REMEDY}") from error
+    familiar = {name.split(":")[1]: array for name, array in arrays.items() if name.startswith("familiar:")}
+    familiarity = Familiarity(**familiar) if familiar else None
+    return Model(folder, record, sha256(folder / RECORD_FILE), heads, familiarity, device)
+
+
+def check_file(folder: Path, record: ModelRecord, name: str) -> Path:
+    """The path of one of a model's files, once its hash is seen to match."""
+    path = folder / name
+    if path.parent != folder or not path.is_file() or sha256(path) != record.hashes.get(name):
+        raise ModelError(f"The model in {folder} is damaged: {name} is missing or altered. {_REMEDY}")
+    return path
+
+
+def check_vacant(folder: Path) -> None:
+    """Models never change, because studies name them by hash."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ModelError(f"{folder} already exists, and a model is never overwritten. Choose a new folder.")
+
+
+def save_model(
+    folder: StrPath,
+    record: ModelRecord,
+    heads: Mapping[str, Head],
+    files: Mapping[str, Path],
+    familiarity: Familiarity | None = None,
+) -> Model:
+    """Write a new model folder, all or nothing. `files` are copied in; the trunk's are named `trunk.*`."""
+    folder = Path(folder).resolve()
+    check_vacant(folder)
+    arrays = {f"familiar:{name}": array for name, array in asdict(familiarity).items()} if familiarity else {}
+    for task, head in heads.items():
+        arrays |= {f"{task}.weight": head.weight, f"{task}.bias": head.bias}
+    with creating_folder(folder) as scratch:
+        (scratch / HEADS_FILE).write_bytes(
+            save({name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()})
+        )
+        for name, source in files.items():
+            shutil.copyfile(source, scratch / name)
+        hashes = {path.name: sha256(path) for path in sorted(scratch.iterdir())}
+        record = record.model_copy(update={"hashes": hashes})
+        (scratch / RECORD_FILE).write_bytes(record.model_dump_json(indent=1).encode() + b"\n")
+    return load_model(folder)

@@ -1,0 +1,55 @@
+"""What `model.json` says about a model."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from villus.records import Record
+
+MODEL_FORMAT = 1
+RECORD_FILE = "model.json"
+TRUNK_FILE = "trunk.onnx"
+HEADS_FILE = "heads.safetensors"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+class Task(Record):
+    classes: tuple[str, ...] = Field(min_length=1)
+    multi_label: bool = False
+    thresholds: tuple[float, ...] | None = None
+    """For each class of a multi-label task, the probability from which a frame is worth a look."""
+    calibrated: bool = False
+    unproven: tuple[str, ...] = ()
+    """Classes that were measured on too few real frames of unseen patients."""
+
+
+class Preprocessing(Record):
+    """The optical field, masked and scaled to a square of RGB bytes. The trunk does its own normalising."""
+
+    side: int = Field(ge=16, le=1024)
+
+
+class ModelRecord(Record):
+    format_version: int = MODEL_FORMAT
+    name: str
+    kind: Literal["network", "coimbra"] = "network"
+    architecture: str
+    preprocessing: Preprocessing
+    features: int = Field(ge=1)
+    pooling: Literal["mean_max", "other"] = "other"
+    """`mean_max`: the features are the spatial map's means, then its maxima."""
+    precision: Literal["fp32", "int8"] = "fp32"
+    tasks: dict[str, Task]
+    patients: tuple[str, ...] = ()
+    """The groups whose frames trained the trunk or a head."""
+    tuned_on: tuple[str, ...] = ()
+    """The groups whose frames only set calibration and thresholds."""
+    accuracy: dict[str, Any] = Field(default_factory=dict)
+    made_by: dict[str, Any] = Field(default_factory=dict)
+    terms: str = ""
+    hashes: dict[str, str] = Field(default_factory=dict)
+    """SHA-256 of each file."""
+
+
+def score_columns(tasks: dict[str, Task]) -> list[str]:
+    return [f"{name}_{label}" for name, task in tasks.items() for label in task.classes]

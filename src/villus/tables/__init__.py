@@ -1,0 +1,20 @@
+"""One reader and one writer for every table that users bring or open."""
+
+from villus.tables.names import class_name, plain_name
+from villus.tables.reading import MAX_TABLE_BYTES, MAX_TABLE_ROWS, Table, read_table
+from villus.tables.values import Times, parse_times
+from villus.tables.writing import Cell, text_cell, write_table
+
+__all__ = [
+    "MAX_TABLE_BYTES",
+    "MAX_TABLE_ROWS",
+    "Cell",
+    "Table",
+    "Times",
+    "class_name",
+    "parse_times",
+    "plain_name",
+    "read_table",
+    "text_cell",
+    "write_table",
+]

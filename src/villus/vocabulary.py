@@ -1,0 +1,14 @@
+"""The tasks, classes and landmarks that Villus knows by name."""
+
+ORGANS = ("entrance", "stomach", "small_bowel", "colon")
+MOTILITY = ("wall", "wrinkles", "bubbles", "turbid", "clear_blob", "undefined")
+FINDINGS = ("angiectasia", "blood", "erosion_ulcer", "erythema", "foreign_body", "lymphangiectasia", "polyp")
+KNOWN_TASKS = {"organ": ORGANS, "motility": MOTILITY, "findings": FINDINGS}
+
+OBSCURED = ("bubbles", "turbid")
+"""The motility classes in which content hides the mucosa."""
+
+LANDMARKS = ("first_stomach", "first_small_bowel", "first_colon")
+"""Landmark `i` is the first entry into organ `i + 1`."""
+
+DISCLAIMER = "Villus is research software, not a medical device."

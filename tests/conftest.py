@@ -1,0 +1,37 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from villus.cli import main
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("VILLUS_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not (folder / "labels.csv").is_file():
+        pytest.skip("needs the real capsule frames: set VILLUS_DATA to their folder")
+    return folder
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process, as a user would type it."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Run(stop.value.code or 0, *capsys.readouterr())
+
+    return run
