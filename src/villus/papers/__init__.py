@@ -1,0 +1,1 @@
+"""The baselines and experiments of the two papers that Villus builds on."""

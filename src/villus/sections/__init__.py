@@ -1,0 +1,24 @@
+"""From per-frame organ scores to sections, landmarks and transit times."""
+
+from villus.sections.decoder import find_sections, sections_for
+from villus.sections.edits import review
+from villus.sections.evidence import Evidence
+from villus.sections.result import REASONS, UNKNOWN, Landmark, Run, Sections, no_sections
+from villus.sections.times import LandmarkReport, Transit, describe_landmarks, transits
+
+__all__ = [
+    "REASONS",
+    "UNKNOWN",
+    "Evidence",
+    "Landmark",
+    "LandmarkReport",
+    "Run",
+    "Sections",
+    "Transit",
+    "describe_landmarks",
+    "find_sections",
+    "no_sections",
+    "review",
+    "sections_for",
+    "transits",
+]

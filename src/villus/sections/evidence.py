@@ -1,0 +1,24 @@
+"""What is known about each image of an exam before it is divided into organs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Evidence:
+    scores: NDArray[np.floating]
+    """(images, 4) in the order of `ORGANS`. A lost image is a row of NaN; a class the model lacks is 0."""
+    features: NDArray[np.floating] | None = None
+    """(images, any), read a block at a time. Only these can show that the capsule rests."""
+    obscured: NDArray[np.floating] | None = None
+    """The probability that bubbles or turbid content hide the mucosa."""
+    unfamiliar: NDArray[np.bool_] | None = None
+    """Black, noisy or not endoscopy: such an image has no vote."""
+    track: NDArray[np.floating] | None = None
+    """(images, 2), the capsule's normalised position; NaN in gaps."""
+    cut_short: bool = False
+    """The file ends before the recording did."""
+    unproven: tuple[str, ...] = ()
+    """Organs that the model was not tested on. A landmark beside one is never `high`."""

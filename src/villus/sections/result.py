@@ -1,0 +1,119 @@
+"""An exam's sections and landmarks, as a study stores them."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.records import Record
+from villus.vocabulary import LANDMARKS
+
+UNKNOWN = -1
+"""The organ of an image that nothing places."""
+
+Confidence = Literal["high", "low", "confirmed"]
+Reason = Literal[
+    "starts_beyond", "not_reached", "cut_short", "no_organ_head", "removed", "skipped", "unreadable"
+]
+REASONS: dict[Reason, str] = {
+    "starts_beyond": "the exam starts beyond it",
+    "not_reached": "the capsule had not reached it when the exam ended",
+    "cut_short": "the file is cut short before it",
+    "no_organ_head": "the model has no organ head",
+    "removed": "the reader removed it",
+    "skipped": "the exam goes on to a later organ without showing this one",
+    "unreadable": "too few frames show a recognisable organ",
+}
+"""Why a landmark is absent, in words for a report."""
+
+
+class Landmark(Record):
+    """The first entry into an organ, in images. Both ends of the interval are included."""
+
+    image: int
+    interval: tuple[int, int]
+    confidence: Confidence
+
+
+class Run(Record):
+    """Images from `start` up to but not including `stop`, and their organ's index in `ORGANS`."""
+
+    start: int
+    stop: int
+    organ: int
+
+
+class Sections(Record):
+    images: int
+    runs: tuple[Run, ...]
+    landmarks: dict[str, Landmark | None]
+    absent: dict[str, Reason]
+    doubtful: tuple[str, ...] = ()
+    """The absent landmarks that the exam may show after all."""
+    returns: tuple[Run, ...] = ()
+    """The runs in which the capsule is back in an organ that it had left."""
+    warnings: tuple[str, ...] = ()
+    method: str
+    calibrated_on: str = ""
+
+    def organ(self) -> NDArray[np.int8]:
+        """Each image's index in `ORGANS`, or `UNKNOWN`."""
+        lengths = [run.stop - run.start for run in self.runs]
+        return np.repeat(np.array([run.organ for run in self.runs], np.int8), np.array(lengths, int))
+
+
+def run_starts(values: NDArray[np.generic]) -> NDArray[np.intp]:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
+
+
+def runs_of(organ: NDArray[np.integer]) -> tuple[Run, ...]:
+    starts = run_starts(organ).tolist()
+    stops = [*starts[1:], len(organ)]
+    return tuple(Run(start=a, stop=b, organ=int(organ[a])) for a, b in zip(starts, stops, strict=False))
+
+
+def first_entries(organ: NDArray[np.integer]) -> dict[str, int]:
+    """The image of each landmark that a sequence of organs shows."""
+    furthest = np.maximum.accumulate(organ)
+    return {LANDMARKS[furthest[image] - 1]: int(image) for image in run_starts(furthest)[1:]}
+
+
+def assemble(
+    organ: NDArray[np.integer],
+    found: Mapping[str, Landmark],
+    *,
+    method: str,
+    cut_short: bool = False,
+    reasons: Mapping[str, Reason] | None = None,
+) -> Sections:
+    """Sections from each image's organ. The organs explain any absence that `reasons` does not."""
+    furthest = np.maximum.accumulate(organ)
+    absent: dict[str, Reason] = {}
+    for entered, name in enumerate(LANDMARKS, 1):
+        if name in found:
+            continue
+        if reasons and name in reasons:
+            absent[name] = reasons[name]
+        elif furthest[0] >= entered:
+            absent[name] = "starts_beyond"
+        elif furthest[-1] > entered:
+            absent[name] = "skipped"
+        else:
+            absent[name] = "cut_short" if cut_short else "not_reached"
+    runs = runs_of(organ)
+    return Sections(
+        images=len(organ),
+        runs=runs,
+        landmarks={name: found.get(name) for name in LANDMARKS},
+        absent=absent,
+        returns=tuple(run for run in runs if UNKNOWN < run.organ < furthest[run.start]),
+        method=method,
+    )
+
+
+def no_sections(images: int, *, reason: Reason = "no_organ_head") -> Sections:
+    """The sections of an exam in which no image has a known organ."""
+    organ = np.full(images, UNKNOWN, np.int8)
+    return assemble(organ, {}, method="none", reasons=dict.fromkeys(LANDMARKS, reason))
