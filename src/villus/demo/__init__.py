@@ -1,0 +1,1 @@
+"""The demo: a synthetic exam, drawn by code."""

@@ -1,0 +1,225 @@
+"""Label tables: which image shows what, and which patient it came from."""
+
+import difflib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.errors import TableError
+from villus.files import StrPath
+from villus.tables import Table, class_name, plain_name, read_table
+from villus.vocabulary import KNOWN_TASKS
+
+NOT_TASKS = ("path", "group", "split", "fold", "frame", "device")
+UNKNOWN = -1
+MAX_CLASSES = 200
+_PATH = ("path", "file", "filename", "image_path")
+_GROUP = ("group", "patient", "patient_id")
+_SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"}
+_SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
+_PROBLEMS_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One task's labels. `values` is (frames, classes): 1 for yes, 0 for no, `UNKNOWN` for not labelled."""
+
+    classes: tuple[str, ...]
+    multi_label: bool
+    values: NDArray[np.int8]
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        return np.asarray((self.values != UNKNOWN).any(axis=1))
+
+    def take(self, rows: NDArray[np.integer] | NDArray[np.bool_]) -> "Labels":
+        return replace(self, values=self.values[rows])
+
+    def over(self, classes: Sequence[str]) -> "Labels":
+        """The same labels over other classes. What the table never names is unknown, not absent."""
+        values = np.full((len(self.values), len(classes)), UNKNOWN, np.int8)
+        for place, name in enumerate(classes):
+            if name in self.classes:
+                values[:, place] = self.values[:, self.classes.index(name)]
+        if not self.multi_label:
+            values = np.where((values == 1).any(axis=1, keepdims=True), values == 1, UNKNOWN).astype(np.int8)
+        return Labels(tuple(classes), self.multi_label, values)
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    folder: Path
+    paths: NDArray[np.object_]
+    """As written in the table: relative to `folder`, or absolute."""
+    groups: NDArray[np.object_]
+    split: NDArray[np.object_]
+    """`train`, `val` or `test`; empty throughout when the table has no split."""
+    tasks: dict[str, Labels]
+    columns: dict[str, NDArray[np.object_]] = field(default_factory=dict)
+    """The table's other columns, such as `frame`, `fold` and `device`, as text."""
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def file(self, row: int) -> Path:
+        return self.folder / str(self.paths[row])
+
+    def files(self) -> list[Path]:
+        return [self.folder / path for path in self.paths]
+
+    def take(self, rows: NDArray[np.integer] | NDArray[np.bool_]) -> "LabelTable":
+        tasks = {name: labels.take(rows) for name, labels in self.tasks.items()}
+        columns = {name: cells[rows] for name, cells in self.columns.items()}
+        return LabelTable(self.folder, self.paths[rows], self.groups[rows], self.split[rows], tasks, columns)
+
+    def with_split(self, split: Sequence[str] | NDArray[np.generic]) -> "LabelTable":
+        return replace(self, split=np.array([str(side) for side in split], object))
+
+    def labelled(self) -> "LabelTable":
+        """Without the rows that have no label in any task."""
+        return self.take(np.any([labels.known for labels in self.tasks.values()], axis=0))
+
+
+def read_labels(source: StrPath | LabelTable, tasks: Sequence[str] | None = None) -> LabelTable:
+    """Read and check a label table, reporting every problem at once. By default every task is read."""
+    wanted = None if tasks is None else list(dict.fromkeys(plain_name(task) for task in tasks))
+    if isinstance(source, LabelTable):
+        _check_tasks("The table", wanted or [], list(source.tasks))
+        return source if wanted is None else replace(source, tasks={t: source.tasks[t] for t in wanted})
+    table = read_table(source, _PATH, _GROUP)
+    if not len(table):
+        raise TableError(f"{table.path.name} has a header but no rows. Add a row for each image.")
+    path_column, group_column = table.find(*_PATH) or "", table.find(*_GROUP) or ""
+    others = [name for name in table.cells if name not in (path_column, group_column, "split")]
+    offered = [name for name in others if name not in NOT_TASKS]
+    _check_tasks(table.path.name, wanted or [], offered)
+
+    problems: list[tuple[int, str]] = []
+    paths = [path.replace("\\", "/") for path in table.cells[path_column]]
+    groups = _groups(table.cells[group_column], problems)
+    split = _split(table, groups, problems)
+    labels = {}
+    for task in offered if wanted is None else wanted:
+        many = len(set(table.cells[task])) > MAX_CLASSES and task not in KNOWN_TASKS
+        if wanted is not None or (any(table.cells[task]) and not many):  # Notes and ids are no tasks.
+            labels[task] = parse_labels(task, table.cells[task], problems)
+    folder = table.path.resolve().parent
+    keep = _check_paths(table, folder, paths, [groups, *(one.values for one in labels.values())], problems)
+    if problems:
+        raise _report(table, problems)
+    columns = {name: np.array(table.cells[name], object) for name in others if name not in labels}
+    return LabelTable(folder, np.array(paths, object), groups, split, labels, columns).take(keep)
+
+
+def _check_tasks(name: str, wanted: Sequence[str], offered: Sequence[str]) -> None:
+    if missing := [task for task in wanted if task not in offered]:
+        raise TableError(
+            f"{name} has no task column '{missing[0]}'. Its tasks are: {', '.join(offered) or 'none'}."
+        )
+
+
+def parse_labels(task: str, cells: Sequence[str], problems: list[tuple[int, str]]) -> Labels:
+    """Read one column: empty is unknown, `a|b` several labels, `none` no label."""
+    kinds = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    codes = np.fromiter(map(kinds.__getitem__, cells), np.int64, len(cells))
+    blank = ("na", "n_a", "nan", "")
+    meanings = [{class_name(task, part) for part in cell.split("|")} - set(blank) for cell in kinds]
+    several = any(len(names) > 1 or "none" in names for names in meanings)
+    multi_label = task == "findings" or (several and task not in KNOWN_TASKS)
+    used = set().union(*meanings) - {"none"}
+    known = KNOWN_TASKS.get(task, ())
+    classes = (*(name for name in known if name in used), *sorted(used - set(known)))
+    if len(classes) > MAX_CLASSES:
+        raise TableError(f"'{task}' has {len(classes):,} classes; the limit is {MAX_CLASSES}. Is it a task?")
+    for (cell, kind), names in zip(kinds.items(), meanings, strict=True):
+        if problem := _label_problem(task, cell, names, multi_label):
+            problems += [(int(row), problem) for row in np.flatnonzero(codes == kind)]
+    rows = [[name in names if names else UNKNOWN for name in classes] for names in meanings]
+    return Labels(classes, multi_label, np.array(rows, np.int8).reshape(len(kinds), len(classes))[codes])
+
+
+def _label_problem(task: str, cell: str, names: set[str], multi_label: bool) -> str | None:
+    known = KNOWN_TASKS.get(task, ())
+    if "none" in names and len(names) > 1:
+        return f"'{cell}' says both none and a label. Keep one of them."
+    if not multi_label and (len(names) > 1 or "none" in names):
+        return f"'{cell}' is not one label, and '{task}' takes exactly one. Leave the cell empty if unsure."
+    if known and any(mark in cell for mark in ",;+"):
+        return f"'{cell}' looks like several labels. Separate them with |."
+    for name in sorted(names - {"none", *known}):
+        # Findings may gain classes, but a near miss of a known one is a typing error.
+        if known and (task != "findings" or difflib.get_close_matches(name, (*known, "none"), cutoff=0.8)):
+            return (
+                f"unknown label '{name}'. '{task}' has: {', '.join(known)}. "
+                "Correct it, or put new classes in a column of their own."
+            )
+    return None
+
+
+def _groups(cells: Sequence[str], problems: list[tuple[int, str]]) -> NDArray[np.object_]:
+    """Patients, with `P01` and `p01` as one."""
+    problems += [(row, "the group is empty. Name the patient.") for row, cell in enumerate(cells) if not cell]
+    first: dict[str, str] = {}
+    spelling = {cell: first.setdefault(cell.casefold(), cell) for cell in dict.fromkeys(cells)}
+    return np.array([spelling[cell] for cell in cells], object)
+
+
+def _split(table: Table, groups: NDArray[np.object_], problems: list[tuple[int, str]]) -> NDArray[np.object_]:
+    sides: dict[str, str] = {}
+    leaking = set()
+    for row, (group, cell) in enumerate(zip(groups, table.cells.get("split", ()), strict=False)):
+        side = _SPLITS.get(plain_name(cell))
+        if side is None:
+            problems.append((row, f"unknown split '{cell}'. Use train, val or test."))
+        elif side and sides.setdefault(group, side) != side and group not in leaking:
+            leaking.add(group)
+            problem = f"patient '{group}' is in both {sides[group]} and {side}, which inflates every figure."
+            problems.append((row, f"{problem} Put each patient on one side ('villus labels split' does)."))
+    return np.array([sides.get(group, "train" if sides else "") for group in groups], object)
+
+
+def _check_paths(
+    table: Table,
+    folder: Path,
+    paths: Sequence[str],
+    facts: Sequence[NDArray[np.generic]],
+    problems: list[tuple[int, str]],
+) -> NDArray[np.bool_]:
+    """Note missing and contradictory images; return the rows that are not mere repeats."""
+
+    @cache
+    def listing(parent: str) -> frozenset[str]:  # One listing a folder spares millions of look-ups.
+        return frozenset(os.listdir(folder / parent) if (folder / parent).is_dir() else ())  # noqa: PTH208
+
+    keep = np.ones(len(paths), bool)
+    first: dict[str, int] = {}
+    for row, path in enumerate(paths):
+        parent, _, name = path.rpartition("/")
+        if "\0" in path or (name not in listing(parent) and not (folder / path).is_file()):
+            problems.append((row, f"there is no image '{path}'. Paths are relative to the table's folder."))
+        elif (earlier := first.setdefault(path.removeprefix("./"), row)) != row:
+            keep[row] = False
+            if any(np.any(column[row] != column[earlier]) for column in facts):
+                line = table.lines[earlier]
+                problems.append((row, f"'{path}' is also on line {line}, with other labels. Keep one row."))
+    return keep
+
+
+def _report(table: Table, problems: list[tuple[int, str]]) -> TableError:
+    """Each kind of problem gets its share of the message, however many rows another kind has."""
+    kinds: dict[str, list[tuple[int, str]]] = {}
+    for row, problem in sorted(problems):
+        kind = "no image" if problem.startswith("there is no image") else problem
+        kinds.setdefault(kind, []).append((row, problem))
+    lines = []
+    for found in list(kinds.values())[:_PROBLEMS_SHOWN]:
+        lines += [f"{table.where(row)}: {problem}" for row, problem in found[:10]]
+        lines += [f"... and {len(found) - 10:,} more rows like these."] * (len(found) > 10)
+    lines += [f"... and {len(kinds) - _PROBLEMS_SHOWN:,} other problems."] * (len(kinds) > _PROBLEMS_SHOWN)
+    count = f"{len(problems):,} problem{'s' * (len(problems) > 1)}"
+    return TableError("\n  ".join([f"{table.path.name} has {count}:", *lines]))
