@@ -1,0 +1,246 @@
+"""A video's packets: opening the one local file, listing them, and finding a keyframe again."""
+
+import io
+import zlib
+from array import array
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+import numpy as np
+from av.container import InputContainer
+from numpy.typing import NDArray
+
+from villus.errors import ExamError
+from villus.exams.source import check_count, check_size
+from villus.imaging import MAX_SIDE_PX
+
+Opener = Callable[[], BinaryIO]
+REORDER = 16
+"""No codec shows a frame further than this from its place in the file."""
+DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE_PX + 64) ** 2)}
+
+# Playlists (HLS, DASH, concat) are not among these formats, and no protocol is allowed, not even `file`.
+_INDEXED = ("mov", "matroska", "avi", "asf", "flv")
+_STREAMED = ("mpeg", "mpegts", "mpegvideo", "h264", "hevc")
+_OPTIONS = {"format_whitelist": ",".join(_INDEXED + _STREAMED), "protocol_whitelist": "none"}
+_PLAYLISTS = (b"#extm3u", b"ffconcat", b"<mpd", b"[playlist]", b"<asx", b"v=0")
+_KEY_SPACING = 16
+_NO_TIME = -(2**62)
+
+
+@dataclass(frozen=True)
+class Packets:
+    """What a pass over the file shows without decoding it."""
+
+    ranks: NDArray[np.int64]
+    """Where each packet's frame is probably shown; -1 for one that an edit list hides."""
+    keys: NDArray[np.int64]
+    """A row for each place to start decoding: packet number, timestamp, byte position, checksum."""
+    cut_short: bool
+
+
+class Container:
+    """One reading position in a video."""
+
+    def __init__(self, path: Path, opener: Opener) -> None:
+        self.path, self._opener = path, opener
+        self._open()
+
+    def _open(self) -> None:
+        self._file = self._opener()
+        try:
+            self._container: InputContainer = av.open(
+                self._file, "r", options=DECODER_OPTIONS, container_options=_OPTIONS, metadata_errors="ignore"
+            )
+        except (av.FFmpegError, OSError, ValueError) as error:
+            with self._file:
+                self._file.seek(0)
+                raise ExamError(f"{self.path} {_why_unreadable(self._file.read(1024))}") from error
+        try:
+            self.stream = self._video()
+        except ExamError:
+            self.close()
+            raise
+        self._format = self._container.format.name.split(",")[0]
+        self._fresh = True
+
+    def _video(self) -> av.VideoStream:
+        videos = [
+            stream
+            for stream in self._container.streams.video
+            if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic
+        ]
+        if not videos:
+            raise ExamError(f"{self.path} holds no video that Villus can decode. Export it as MP4 or AVI.")
+        stream = max(videos, key=lambda stream: stream.width * stream.height)
+        if not stream.width:
+            raise ExamError(
+                f"{self.path} is damaged, or its frames are over the limit of {MAX_SIDE_PX} pixels a side. "
+                "Export the exam again, at the capsule's own size."
+            )
+        check_size(self.path, stream.width, stream.height)
+        stream.codec_context.options = dict(DECODER_OPTIONS)
+        return stream
+
+    def close(self) -> None:
+        self._container.close()
+        self._file.close()
+
+    def list_packets(self) -> Packets:
+        """Headers miscount frames, or do not count them: go through the whole file."""
+        self._rewind()
+        times, slack, hidden, keys = array("q"), array("q"), [], [(0, 0, -1, 0)]
+        position, payload, end_s, broken = -1, 0, 0.0, False
+        own, last = self.stream.index, None
+        for packet in self._demux():
+            if packet.stream_index != own:
+                payload += packet.size
+                end_s = max(end_s, _end_s(packet)) if packet.stream.type == "audio" else end_s
+                continue
+            number, pts, place = len(times), packet.pts, packet.pos
+            if place is None:
+                slack.append(slack[-1] if slack else 0)
+            else:
+                position = place
+                slack.append(place - payload)
+            payload += packet.size
+            stamp = packet.dts if pts is None or self._format == "avi" else pts
+            times.append(_NO_TIME if stamp is None else stamp)
+            if packet.is_discard:
+                hidden.append(number)
+            if packet.is_keyframe and number >= keys[-1][0] + _KEY_SPACING:
+                key = (number, stamp or 0, position, zlib.crc32(packet))
+                keys += [key] if key[2] > keys[-1][2] else []
+            broken, last = packet.is_corrupt, packet
+            check_count(self.path, number + 1)
+        if last is None or len(hidden) == len(times):
+            raise ExamError(f"{self.path} holds no frames. Export the exam again.")
+        ranks = _rank(np.array(times), np.array(slack), hidden)
+        check_count(self.path, int(ranks.max()) + 1)
+        return Packets(ranks, np.array(keys), broken or self._ends_early(np.array(times), end_s))
+
+    def _ends_early(self, times: NDArray[np.int64], other_end_s: float) -> bool:
+        """Whether the file promises more than it holds. One frame too many is a common miscount."""
+        size = self._file.seek(0, io.SEEK_END)
+        self._fresh = False
+        if self._format in _STREAMED:
+            return self._format == "mpegts" and all(size % length for length in (188, 192, 204))
+        if self._format == "avi":
+            return bool(self.stream.frames > max(len(times), times.max() + 1) + 1)
+        if self._format == "mov":
+            entries = self.stream.index_entries
+            return bool(len(entries) and entries[len(entries) - 1].pos >= size)
+        if self._container.duration is None:
+            return self._format == "asf"  # FFmpeg drops the duration when the file's size belies it.
+        tick = float(self.stream.time_base or 0)
+        known = np.sort(times[times != _NO_TIME]) * tick
+        step = np.diff(known).max(initial=0.04)
+        end_s = max(known.max(initial=0), other_end_s)
+        return bool(len(known) > 1 and self._container.duration / av.time_base > end_s + 3.5 * step)
+
+    def packets_from(self, keys: NDArray[np.int64], key: int) -> Iterator[av.Packet]:
+        """The packets from `keys[key]` on. A seek lands only roughly, so the keyframe is known by its bytes."""
+        number, _, wanted, checksum = keys[key].tolist()
+        back = int(self._format in _STREAMED)  # After a jump, the first packet is a fragment.
+        while key - back > 0:
+            _, stamp, position, _ = keys[key - back].tolist()
+            back = 2 * back + 1
+            self._fresh = False
+            try:
+                if self._format in _STREAMED:
+                    self._container.seek(position, unsupported_byte_offset=True)
+                else:
+                    self._container.seek(stamp, stream=self.stream)
+            except (av.FFmpegError, OSError):
+                break
+            packets, position = self._demux(self.stream), -1
+            for packet in packets:
+                position = position if packet.pos is None else packet.pos
+                if position == wanted and zlib.crc32(packet) == checksum:
+                    return chain([packet], packets)
+                if position > wanted:
+                    break
+        self._rewind()
+        return islice(self._demux(self.stream), number, None)
+
+    def _rewind(self) -> None:
+        if not self._fresh:
+            self.close()
+            self._open()
+        self._fresh = False
+
+    def _demux(self, *streams: av.VideoStream) -> Iterator[av.Packet]:
+        faults = 0
+        while faults < 100:  # Most demuxers find their way again after damage.
+            try:
+                for packet in self._container.demux(*streams):
+                    if packet.size:
+                        faults = 0
+                        yield packet
+                return
+            except (av.FFmpegError, IndexError):
+                faults += 1
+
+
+def _end_s(packet: av.Packet) -> float:
+    return float(((packet.pts or 0) + (packet.duration or 0)) * packet.time_base)
+
+
+def _rank(times: NDArray[np.int64], slack: NDArray[np.int64], hidden: list[int]) -> NDArray[np.int64]:
+    """Rank packets by timestamp where that is credible, leaving room for those that damage wiped out.
+
+    `slack` counts the bytes before each packet that belong to no packet.
+    """
+    ranks = np.full(len(times), -1)
+    shown = np.delete(np.arange(len(times)), hidden)
+    times, slack = times[shown], slack[shown]
+    known = times != _NO_TIME
+    # MPEG files stamp only some packets. The others stay where they are in the file.
+    order = np.arange(len(times))
+    order[known] = np.flatnonzero(known)[np.argsort(times[known], kind="stable")]
+    if np.abs(order - np.arange(len(order))).max() > REORDER:
+        order = np.arange(len(times))
+    ranks[shown[order]] = np.arange(len(order)) + np.cumsum(_missing(times[order], slack))
+    return ranks
+
+
+def _missing(times: NDArray[np.int64], slack: NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many frames are missing before each. A pause in a steady rate is a loss only if bytes were skipped."""
+    missing = np.zeros(len(times), np.int64)
+    places = np.flatnonzero(times != _NO_TIME)
+    if len(places) < 8:
+        return missing
+    spans, counts = np.diff(times[places]), np.diff(places)
+    usual = np.median(spans / counts)
+    steady = np.abs(spans - counts * usual) < 0.25 * usual
+    if steady.mean() < 0.8:
+        return missing
+    extra = np.rint(spans / (spans[steady].sum() / counts[steady].sum())).astype(np.int64) - counts
+    skipped = np.diff(slack, prepend=slack[0])
+    overhead = 2 * np.quantile(np.abs(skipped), 0.95) + 256
+    for damage in np.flatnonzero(skipped > overhead):
+        low, high = np.searchsorted(places, [damage - REORDER, damage + REORDER])
+        near = extra[low:high]
+        if 0 < near.sum() <= skipped[damage]:
+            # Timestamps around the damage may be misplaced; their sum is not.
+            missing[places[1:][low:high]] = np.diff(
+                np.minimum(np.cumsum(near.clip(0)), near.sum()), prepend=0
+            )
+            near[:] = 0
+    return missing
+
+
+def _why_unreadable(start: bytes) -> str:
+    if not start:
+        return "is empty. Export or copy the exam again."
+    if b"\0" not in start and any(mark in start.lower() for mark in _PLAYLISTS):
+        return "is a playlist, and Villus opens only the file it is given. Give the video itself."
+    if start[4:8] == b"ftyp":
+        return "is an MP4 or MOV file whose index is missing, as when a copy is cut short. Copy or export it again."
+    return (
+        "is not a video that Villus can read. Export the exam as MP4, AVI or MPG, or as a folder of images."
+    )

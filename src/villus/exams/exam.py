@@ -1,0 +1,230 @@
+"""One interface to every exam: scan it once in order, then read any frame."""
+
+from array import array
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.errors import ExamError
+from villus.exams.finding import VENDOR_SUFFIXES, existing, frame_files, is_dicom, reading, spread, suffix
+from villus.exams.folder import ImageFolder
+from villus.exams.holds import Hold, find_hold, first_showings
+from villus.exams.notes import ScanNotes, SourceIndex, pack
+from villus.exams.source import Picture, Source
+from villus.files import StrPath
+from villus.imaging import IMAGE_SUFFIXES, OpticalField, Pixels, find_field
+
+_FIELD_SAMPLES = 32
+_FIELD_BYTES = 2**26
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """One captured image: its first position in the source, and its masked field (None if it is lost)."""
+
+    frame: int
+    view: Pixels | None
+
+
+class Exam:
+    """An open exam. `notes`, `files` and `capture_times` are known once `scan` has run to its end.
+
+    Use it from one thread at a time.
+    """
+
+    def __init__(self, source: Source, *, hold: int | None = None, index: SourceIndex | None = None) -> None:
+        self._source, self._forced_hold = source, hold
+        self._scanned: tuple[NDArray[np.int64], int] | None = None
+        self.field: OpticalField = index.field if index else _survey_field(source)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._source.close()
+
+    @property
+    def path(self) -> Path:
+        return self._source.path
+
+    @property
+    def source_frames(self) -> int:
+        return self._source.count
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The whole frame's width and height."""
+        return self._source.width, self._source.height
+
+    @property
+    def expected_images(self) -> int | None:
+        """For a progress bar: exact unless the export's holds are uneven."""
+        hold = self._hold
+        return len(range(hold.phase, self._source.count, hold.frames)) + (hold.phase > 0)
+
+    @cached_property
+    def _hold(self) -> Hold:
+        return find_hold(self._source, self.field, self._forced_hold)
+
+    def scan(self, side: int, *, threads: int = 1) -> Iterator[Capture]:
+        """Each captured image in order, `side` pixels square, in constant memory."""
+        cv2.setNumThreads(1)  # Its pool costs more than it saves on images this small.
+        frames, lost = array("q"), 0
+        for frame, view in self._views(side, threads):
+            frames.append(frame)
+            lost += view is None
+            yield Capture(frame, view)
+        self._scanned = np.array(frames), lost
+
+    def _views(self, side: int, threads: int) -> Iterator[tuple[int, Pixels | None]]:
+        def view(picture: Picture) -> Pixels:
+            return self.field.view(picture.rgb(), side)
+
+        with reading(self.path):
+            if self._hold.frames == 1:
+                with closing(self._source.walk(view, threads)) as views:
+                    yield from enumerate(views)
+                return
+            with closing(self._source.walk(lambda picture: picture, threads)) as pictures:
+                for frame, picture in first_showings(pictures, self._hold, self.field):
+                    yield frame, None if picture is None else view(picture)
+
+    def read(self, frame: int) -> Pixels:
+        """The whole, unmasked frame. It may show names and dates: store only `field.view` of it.
+
+        A video that has neither been scanned nor opened with its index is first decoded once.
+        """
+        if not 0 <= frame < self._source.count:
+            raise ExamError(f"There is no frame {frame}: this exam has frames 0 to {self._source.count - 1}.")
+        with reading(self.path):
+            return self._source.read(int(frame))
+
+    @property
+    def _scan(self) -> tuple[NDArray[np.int64], int]:
+        if self._scanned is None:
+            raise RuntimeError("This is known only once scan() has run to its end.")
+        return self._scanned
+
+    @property
+    def files(self) -> list[str] | None:
+        """For a folder of images, each capture's file name."""
+        names = self._source.names
+        return None if names is None else [names[frame] for frame in self._scan[0]]
+
+    @property
+    def capture_times(self) -> NDArray[np.float64] | None:
+        """Seconds from the first image, where DICOM records when each was taken. Never a playback rate."""
+        times = self._source.times
+        return None if times is None else times[self._scan[0]]
+
+    @property
+    def index(self) -> SourceIndex:
+        source = self._source
+        tables = {name: pack(column) for name, column in source.tables().items()}
+        return SourceIndex(
+            width=source.width,
+            height=source.height,
+            source_frames=source.count,
+            field=self.field,
+            tables=tables,
+        )
+
+    @property
+    def notes(self) -> ScanNotes:
+        source, (frames, lost) = self._source, self._scan
+        warnings = list(source.warnings)
+        if lost:
+            warnings.append(f"{lost:,} of {len(frames):,} images could not be read and have no scores.")
+        if source.cut_short:
+            warnings.append(
+                "The file is cut short, so the end of the exam is missing. Copy or export it again."
+            )
+        if not self.field.found:
+            warnings.append("No outline of a capsule's lens was found; only a disc in the middle was read.")
+        return ScanNotes(
+            kind=source.kind,
+            width=source.width,
+            height=source.height,
+            source_frames=source.count,
+            hold=self._hold.frames,
+            hold_detected=self._hold.detected,
+            lost=lost,
+            cut_short=source.cut_short,
+            looks_like_pillcam=source.pillcam or self.size == (576, 576) or self._hold.frames == 5,
+            warnings=warnings,
+        )
+
+
+def open_exam(path: StrPath, *, hold: int | None = None, index: SourceIndex | None = None) -> Exam:
+    """Open a video, a DICOM file or a folder of stills.
+
+    `hold` is how many frames show each image: None detects it, and 1 takes every frame for an image.
+    With the `index` of an earlier scan, the exam opens at once.
+    """
+    if hold is not None and hold < 1:
+        raise ExamError(
+            f"An image cannot be held for {hold} frames. Give 1 or more, or leave it to be detected."
+        )
+    path = existing(path)
+    with reading(path):
+        source = _open_source(path, index)
+        try:
+            if index and index.source_frames != source.count:
+                raise ExamError(f"{path} has changed since it was analysed. Analyse it again.")
+            return Exam(source, hold=hold, index=index)
+        except BaseException:
+            source.close()
+            raise
+
+
+def _open_source(path: Path, index: SourceIndex | None) -> Source:
+    if path.is_dir():
+        names = [entry.name for entry in frame_files(path)]
+        if not names:
+            raise ExamError(f"{path} holds no images. Give a video, or the folder that holds the frames.")
+        if suffix(names[0]) in IMAGE_SUFFIXES:
+            return ImageFolder(path, names, index)
+        from villus.exams.dicom import DicomFolder
+
+        return DicomFolder(path, names, index)
+    if suffix(path.name) in VENDOR_SUFFIXES:
+        raise ExamError(
+            f"{path} is in the vendor's own format, which only their software reads. "
+            "Open it there and export a video first."
+        )
+    if suffix(path.name) in IMAGE_SUFFIXES:
+        raise ExamError(f"{path} is a single image. Give its folder, or score it with `villus classify`.")
+    if is_dicom(path):
+        from villus.exams.dicom import open_dicom
+
+        return open_dicom(path, index)
+    from villus.exams.video import Video
+
+    return Video(path, lambda: path.open("rb"), index)
+
+
+def _survey_field(source: Source) -> OpticalField:
+    """The field, from frames spread over the exam. A video with few keyframes gives several from each."""
+    starts = source.starts()
+    wanted = min(_FIELD_SAMPLES, max(4, _FIELD_BYTES // (3 * source.width * source.height)))
+    each = -(-wanted // len(starts))
+    frames: list[Pixels] = []
+    for place in spread(len(starts), wanted):
+        start = starts[place]
+        stop = starts[place + 1] if place + 1 < len(starts) else source.count
+        pictures = filter(None, islice(source.run(start), min(stop - start, 8 * each)))
+        frames += [picture.rgb() for picture in islice(pictures, 0, 4 * each - 3, 4)]
+    if not frames:
+        raise ExamError(f"No frame of {source.path} can be decoded. Export the exam again.")
+    return find_field(frames)

@@ -1,0 +1,174 @@
+"""Which paths are exams, what each is called, and whether it is still the same one."""
+
+import glob
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from villus.errors import ExamError
+from villus.files import StrPath
+from villus.imaging import IMAGE_SUFFIXES, natural_key
+
+VIDEO_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in "mp4 m4v mov mkv webm avi mpg mpeg m2v vob ts mts m2ts wmv asf flv h264 264 hevc".split()  # noqa: SIM905
+)
+VENDOR_SUFFIXES = frozenset({".gvi", ".gvf"})
+_DICOM_SUFFIXES = frozenset({".dcm", ".dicom", ".ima"})
+_LITTER = frozenset({"__macosx", "dicomdir", "$recycle.bin", "system volume information", "@eadir"})
+_URL = re.compile(r"[a-z][a-z0-9+.-]+:", re.IGNORECASE)  # One letter before the colon is a Windows drive.
+_SAMPLES = 64
+_BLOCK = 2**16
+
+
+def find_exams(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    """The exams among these files, folders and wildcards, each once and in order.
+
+    A folder of images is one exam; a folder of videos, or of such folders, is a cohort.
+    """
+    exams: dict[Path, Path] = {}
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        matches = _expand(os.fspath(given))
+        with reading(Path(given)):
+            found = [exam for match in matches for exam in _exams_in(match, set())]
+        if not found:
+            raise ExamError(
+                f"{given} holds no video, image or DICOM file. Give an exam or a folder of exams."
+            )
+        for exam in found:
+            exams.setdefault(exam.resolve(), exam)
+    if not exams:
+        raise ExamError("No exam was given. Name a video, a folder of images or a folder of exams.")
+    return list(exams.values())
+
+
+def exam_name(path: StrPath) -> str:
+    """A video's name without its suffix, or a folder's name."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (names `.` and `..` without following a link)
+    numbered = path.suffix[1:].isdigit()  # DICOM files are often named 1.2.840.….17
+    return (path.name if path.is_dir() or numbered else path.stem) or "exam"
+
+
+def fingerprint(path: StrPath) -> str:
+    """Tell exams apart by sizes and by samples of their content, wherever they lie and whatever their name."""
+    path = Path(path)
+    digest = hashlib.sha256()
+    with reading(path):
+        entries = frame_files(path) if path.is_dir() else [path]
+        digest.update(repr([entry.stat().st_size for entry in entries]).encode())
+        for place in spread(len(entries), _SAMPLES):
+            with Path(entries[place]).open("rb") as file:
+                blocks = -(-entries[place].stat().st_size // _BLOCK)
+                for block in spread(blocks, max(4, _SAMPLES // len(entries))):
+                    file.seek(block * _BLOCK)
+                    digest.update(file.read(_BLOCK))
+    return digest.hexdigest()[:32]
+
+
+def change_stamp(path: StrPath) -> str:
+    """Changes when any of the exam's files is touched."""
+    path = Path(path)
+    with reading(path):
+        files = [(entry.name, entry.stat()) for entry in frame_files(path)] if path.is_dir() else []
+        facts = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in files or [("", path.stat())]]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+def existing(given: StrPath) -> Path:
+    """The local file or folder of this name."""
+    text = os.fspath(given)
+    if os.path.isfile(text) or os.path.isdir(text):  # noqa: PTH112, PTH113 (these never raise)
+        return Path(text)
+    if _URL.match(text):
+        raise ExamError(f"{text} is a URL, and Villus opens only local files. Download the exam first.")
+    raise ExamError(f"{text or 'The exam'} does not exist, or is not a file or a folder. Check the path.")
+
+
+def frame_files(folder: Path) -> list[os.DirEntry[str]]:
+    """A folder's DICOM files or its images, whichever are more, in natural order."""
+    entries = [entry for entry in _entries(folder) if not entry.is_dir()]
+    images = [entry for entry in entries if suffix(entry.name) in IMAGE_SUFFIXES]
+    dicoms = [entry for entry in entries if suffix(entry.name) not in IMAGE_SUFFIXES and is_dicom(entry)]
+    return dicoms if len(dicoms) >= len(images) else images
+
+
+def is_dicom(path: StrPath) -> bool:
+    ending = suffix(os.fspath(path))
+    if ending in _DICOM_SUFFIXES:
+        return True
+    if ending[1:].isalpha() or ending in VIDEO_SUFFIXES or not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
+def suffix(name: str) -> str:
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (a Path for each of 100,000 names is slow)
+
+
+def spread(count: int, most: int) -> list[int]:
+    """Up to `most` evenly spaced places of `count`, the first and the last among them."""
+    most = min(most, count)
+    return [step * (count - 1) // max(1, most - 1) for step in range(most)]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ExamError(
+            f"Cannot read {error.filename or path}: {error.strerror}. Check the path and its permissions."
+        ) from error
+
+
+def _expand(text: str) -> list[Path]:
+    """Windows shells leave wildcards to the program."""
+    if "*" not in text and "?" not in text or os.path.lexists(text) or _URL.match(text):  # noqa: RUF021
+        return [existing(text)]
+    pattern = text.replace("[", "[[]")  # Brackets are common in names, and no wildcard on Windows.
+    matches = [Path(match) for match in sorted(glob.glob(pattern, recursive=True), key=natural_key)]  # noqa: PTH207
+    if not matches:
+        raise ExamError(f"Nothing matches {text}. Check the path.")
+    images = [match for match in matches if suffix(match.name) in IMAGE_SUFFIXES]
+    exams = [match for match in matches if match.is_dir() or _is_exam_file(match)]
+    if images and not exams:
+        raise ExamError(f"{text} matches single images. Give the folder that holds them.")
+    return exams
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        kept = [entry for entry in entries if entry.name[0] != "." and entry.name.lower() not in _LITTER]
+    return sorted(kept, key=lambda entry: natural_key(entry.name))
+
+
+def _is_exam_file(path: StrPath) -> bool:
+    return suffix(os.fspath(path)) in VIDEO_SUFFIXES | VENDOR_SUFFIXES or is_dicom(path)
+
+
+def _exams_in(path: Path, visited: set[Path]) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if path.resolve() in visited:
+        return []
+    visited.add(path.resolve())
+    frames = frame_files(path)
+    stills = {entry.name for entry in frames}
+    if frames and suffix(frames[0].name) not in IMAGE_SUFFIXES:
+        from villus.exams.dicom import are_stills
+
+        stills = stills if are_stills([Path(entry) for entry in frames]) else set()
+    exams = []
+    for entry in _entries(path):
+        if entry.is_dir():
+            exams += _exams_in(path / entry.name, visited)
+        elif entry.name not in stills and _is_exam_file(entry):
+            exams.append(path / entry.name)
+    # A thumbnail or two beside each video is no exam, and a folder of thumbnails among frames is none.
+    if len(stills) > 10 * len(exams):
+        return [path, *(exam for exam in exams if not exam.is_dir())]
+    return exams

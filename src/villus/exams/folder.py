@@ -1,0 +1,86 @@
+"""Exams whose frames are read one by one: a folder of images, or DICOM stills."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path
+
+from villus.cores import ordered_map
+from villus.errors import ExamError
+from villus.exams.finding import spread
+from villus.exams.notes import SourceIndex
+from villus.exams.source import Picture, Source, Still, T, check_count, check_size, lost_frame
+from villus.imaging import Pixels, read_image
+from villus.imaging.field import resize
+
+_CHUNK = 8
+
+
+class Stills(Source):
+    @abstractmethod
+    def load(self, frame: int) -> Pixels:
+        """The frame at whatever size it has."""
+
+    def measure(self, count: int, index: SourceIndex | None) -> None:
+        """Settle the count, and the size that most frames have."""
+        check_count(self.path, count)
+        self.count = count
+        if index:
+            self.width, self.height = index.width, index.height
+            return
+        sizes: Counter[tuple[int, ...]] = Counter()
+        faults = []
+        for frame in spread(count, 5) + spread(count, 64):
+            try:
+                sizes[self.load(frame).shape] += 1
+            except ExamError as fault:
+                faults.append(fault)
+            if sizes.total() == 5:
+                break
+        if not sizes:
+            raise ExamError(f"No image of {self.path} can be read. {faults[0]}")
+        self.height, self.width, _ = sizes.most_common(1)[0][0]
+        check_size(self.path, self.width, self.height)
+
+    def read(self, frame: int) -> Pixels:
+        pixels = self.load(frame)
+        height, width, _ = pixels.shape
+        if (width, height) == (self.width, self.height):
+            return pixels
+        if abs(width * self.height / (height * self.width) - 1) > 0.02:  # The exam's mask would not fit it.
+            raise lost_frame(frame)
+        return resize(pixels, self.width, self.height)
+
+    def starts(self) -> Sequence[int]:
+        return range(self.count)
+
+    def run(self, start: int) -> Iterator[Picture | None]:
+        return map(self._picture, range(start, self.count))
+
+    def walk(self, work: Callable[[Picture], T], threads: int) -> Generator[T | None]:
+        def chunk(start: int) -> list[T | None]:
+            pictures = map(self._picture, range(start, min(start + _CHUNK, self.count)))
+            return [None if picture is None else work(picture) for picture in pictures]
+
+        starts = range(0, self.count, _CHUNK)
+        for results in ordered_map(chunk, starts, threads=threads) if threads > 1 else map(chunk, starts):
+            yield from results
+
+    def _picture(self, frame: int) -> Picture | None:
+        try:
+            return Still(self.read(frame))
+        except ExamError:
+            return None
+
+
+class ImageFolder(Stills):
+    kind = "folder"
+    names: list[str]
+
+    def __init__(self, path: Path, names: list[str], index: SourceIndex | None) -> None:
+        super().__init__(path)
+        self.names = names
+        self.measure(len(names), index)
+
+    def load(self, frame: int) -> Pixels:
+        return read_image(self.path / self.names[frame])

@@ -1,0 +1,95 @@
+"""What every kind of exam offers: its frames in order, and any one of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.errors import ExamError
+from villus.exams.notes import Kind
+from villus.imaging import MAX_SIDE_PX, Pixels
+
+MAX_FRAMES = 5_000_000
+MIN_SIDE_PX = 16
+T = TypeVar("T")
+
+
+class Picture(Protocol):
+    """A decoded frame, not yet converted: a held export's repeats never are."""
+
+    def rgb(self) -> Pixels: ...
+
+    def grey(self) -> NDArray[np.uint8]: ...
+
+
+@dataclass(frozen=True)
+class Still:
+    pixels: Pixels
+
+    def rgb(self) -> Pixels:
+        return self.pixels
+
+    def grey(self) -> NDArray[np.uint8]:
+        return self.pixels[..., 1]
+
+
+class Source(ABC):
+    """Frames numbered from 0 in display order. None stands for one that is lost."""
+
+    kind: Kind
+    width: int
+    height: int
+    count: int
+    cut_short = False
+    pillcam = False
+    names: list[str] | None = None
+    times: NDArray[np.float64] | None = None
+    """Each frame's capture time, in seconds."""
+    warnings: tuple[str, ...] = ()
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @abstractmethod
+    def walk(self, work: Callable[[Picture], T], threads: int) -> Generator[T | None]:
+        """`work` on every frame, in order."""
+
+    @abstractmethod
+    def starts(self) -> Sequence[int]:
+        """The frames at which `run` can start cheaply."""
+
+    @abstractmethod
+    def run(self, start: int) -> Iterator[Picture | None]:
+        """The frames from one of `starts` on."""
+
+    @abstractmethod
+    def read(self, frame: int) -> Pixels:
+        """The frame that `walk` gives at this place."""
+
+    def tables(self) -> dict[str, NDArray[np.int64]]:
+        """What a `SourceIndex` must keep."""
+        return {}
+
+    def close(self) -> None:  # noqa: B027 (most sources hold nothing open)
+        """Let go of the file."""
+
+
+def check_size(path: Path, width: int, height: int) -> None:
+    if not MIN_SIDE_PX <= min(width, height) <= max(width, height) <= MAX_SIDE_PX:
+        raise ExamError(
+            f"{path} has frames of {width} × {height} pixels; the limits are {MIN_SIDE_PX} to "
+            f"{MAX_SIDE_PX} a side. Export the exam at the capsule's own size."
+        )
+
+
+def check_count(path: Path, count: int) -> None:
+    if count > MAX_FRAMES:
+        raise ExamError(f"{path} has more than the limit of {MAX_FRAMES:,} frames. Export it in parts.")
+
+
+def lost_frame(frame: int) -> ExamError:
+    return ExamError(f"Frame {frame} is damaged in the exam's file. Look at its neighbours.")

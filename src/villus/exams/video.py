@@ -1,0 +1,213 @@
+"""Decode a video so that each frame has one number, whether it is reached in order or by a jump.
+
+Timestamps mislead, so each packet carries its own number through the decoder instead. The first pass
+notes which packet made each frame, and a jump decodes until that very packet comes out.
+"""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import cached_property
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from villus.cores import usable_cores
+from villus.exams.container import REORDER, Container, Opener, Packets
+from villus.exams.notes import SourceIndex
+from villus.exams.source import Picture, Source, T, lost_frame
+from villus.imaging import Pixels
+
+_KEY_COLUMNS = ("key_packet", "key_time", "key_position", "key_checksum")
+_KEPT_BYTES = 128 * 2**20
+_LUMA_FIRST = frozenset(f"yuv{span}{chroma}p" for span in ("", "j") for chroma in (420, 422, 444))
+_NEAR = 8
+
+
+class _Decoded:
+    __slots__ = ("frame", "video")
+
+    def __init__(self, frame: av.VideoFrame, video: "Video") -> None:
+        self.frame, self.video = frame, video
+
+    def rgb(self) -> Pixels:
+        video = self.video
+        plane = video.reformatter.reformat(self.frame, video.width, video.height, "rgb24", threads=1).planes[
+            0
+        ]
+        return np.ndarray((video.height, video.width, 3), np.uint8, plane, strides=(plane.line_size, 3, 1))
+
+    def grey(self) -> NDArray[np.uint8]:
+        frame, shape = self.frame, (self.video.height, self.video.width)
+        if frame.format.name not in _LUMA_FIRST or (frame.height, frame.width) != shape:
+            return self.rgb()[..., 1]
+        plane = frame.planes[0]
+        return np.ndarray(shape, np.uint8, plane, strides=(plane.line_size, 1))
+
+
+class Video(Source):
+    kind = "video"
+
+    def __init__(self, path: Path, opener: Opener, index: SourceIndex | None) -> None:
+        super().__init__(path)
+        self._opener = opener
+        self.reformatter = VideoReformatter()
+        self._made_by: NDArray[np.int64] | None = None
+        self._ahead: Iterator[av.VideoFrame] = iter(())
+        self._reached = -(2**31)
+        self._skip_before = 0
+        self._kept: OrderedDict[int, av.VideoFrame] = OrderedDict()
+        self._last_read = -1
+        self._container = Container(path, opener)
+        try:
+            if index:
+                self.width, self.height, self.count = index.width, index.height, index.source_frames
+                self._made_by = index.column("packet")
+                self._keys = np.stack([index.column(name) for name in _KEY_COLUMNS], axis=1)
+            else:
+                self.width, self.height = self._container.stream.width, self._container.stream.height
+                self._keys, self.count = self._packets.keys, int(self._packets.ranks.max()) + 1
+        except BaseException:
+            self.close()
+            raise
+
+    @cached_property
+    def _packets(self) -> Packets:
+        self._forget_place()
+        return self._container.list_packets()
+
+    def close(self) -> None:
+        self._forget_place()
+        self._kept.clear()
+        self._container.close()
+
+    def tables(self) -> dict[str, NDArray[np.int64]]:
+        return {"packet": self._numbering(), **dict(zip(_KEY_COLUMNS, self._keys.T, strict=True))}
+
+    def walk(self, work: Callable[[Picture], T], threads: int) -> Generator[T | None]:
+        made_by = np.full(self.count, -1)
+        with closing(Container(self.path, self._opener)) as container:
+            for place, frame in enumerate(self._in_order(self._decode(container, 0, threads), 0)):
+                if frame is None:
+                    yield None
+                else:
+                    made_by[place] = frame.pts
+                    yield work(_Decoded(frame, self))
+        self._made_by = made_by
+        last = np.flatnonzero(self._packets.ranks >= 0)[-1]
+        self.cut_short = self._packets.cut_short or bool(made_by.max() < last)
+
+    @cached_property
+    def _key_of_start(self) -> dict[int, int]:
+        ranks = self._packets.ranks
+        first_from = np.minimum.accumulate(np.where(ranks < 0, self.count, ranks)[::-1])[::-1]
+        return {int(first_from[packet]): key for key, packet in enumerate(self._keys[:, 0])}
+
+    def starts(self) -> Sequence[int]:
+        return [start for start in self._key_of_start if start < self.count]
+
+    def run(self, start: int) -> Iterator[Picture | None]:
+        key = self._key_of_start[start]
+        self._forget_place()
+        for frame in self._in_order(self._decode(self._container, key, 1), start):
+            yield None if frame is None else _Decoded(frame, self)
+
+    def _decode(self, container: Container, key: int, threads: int) -> Iterator[av.VideoFrame]:
+        """Frames from a keyframe on, each with its packet's number for `pts`."""
+        packets = container.packets_from(self._keys, key)
+        decoder = container.stream.codec_context
+        if not decoder.is_open:
+            decoder.thread_count, decoder.thread_type = threads, "FRAME"
+        decoder.flush_buffers()
+        skipping = container is self._container and decoder.name == "h264"
+        for number, packet in enumerate(packets, int(self._keys[key, 0])):
+            packet.pts = packet.dts = number
+            if skipping:
+                decoder.skip_frame = "NONREF" if number < self._skip_before else "DEFAULT"
+            try:
+                frames = decoder.decode(packet)
+            except av.FFmpegError:
+                continue
+            yield from frames
+        with suppress(av.FFmpegError):
+            yield from decoder.decode(None)
+
+    def _in_order(self, frames: Iterator[av.VideoFrame], place: int) -> Iterator[av.VideoFrame | None]:
+        """One item for each place from `place` on.
+
+        The decoder's order is the true one. Ranks only say where a loss belongs: a place is lost when
+        the packet ranked there never comes out, which holds however and whenever errors are reported.
+        """
+        ranks = self._packets.ranks
+        waiting: deque[av.VideoFrame] = deque()
+        came: set[int] = set()
+        while place < self.count:
+            while place not in came and len(waiting) <= 2 * REORDER and (frame := next(frames, None)):
+                rank = -1 if frame.pts is None or not 0 <= frame.pts < len(ranks) else ranks.item(frame.pts)
+                if rank >= place and rank not in came:
+                    came.add(rank)
+                    waiting.append(frame)
+            if place in came:
+                came.remove(place)
+                frame = waiting.popleft()
+                yield None if frame.is_corrupt else frame
+            else:
+                yield None
+            place += 1
+
+    def _numbering(self) -> NDArray[np.int64]:
+        if self._made_by is None:
+            deque(self.walk(lambda picture: None, usable_cores()), maxlen=0)
+        assert self._made_by is not None
+        return self._made_by
+
+    def read(self, frame: int) -> Pixels:
+        made_by = self._numbering()
+        packet = int(made_by[frame])
+        if packet < 0:
+            raise lost_frame(frame)
+        if packet not in self._kept:
+            key = int(np.searchsorted(self._keys[:, 0], packet, "right")) - 1
+            start = int(self._keys[key, 0])
+            # In an open group of pictures, frames shown before the keyframe lean on the group before.
+            key -= key > 0 and start in made_by[frame + 1 : frame + 2 * REORDER]
+            # A jump passes over frames that nothing leans on. Going backwards, they are wanted next.
+            backwards = 0 < self._last_read - frame <= 4 * _NEAR
+            on_the_way = self._keys[key, 0] - _NEAR <= self._reached and self._skip_before <= packet
+            self._skip_before = 0 if backwards else max(packet - _NEAR, self._skip_before * on_the_way)
+            found = (
+                on_the_way and self._reached < packet + REORDER and not backwards and self._advance(packet)
+            )
+            for earlier in range(key, max(-1, key - 3), -1):
+                if found:
+                    break
+                self._ahead = self._decode(self._container, earlier, min(2, usable_cores()))
+                found = self._advance(packet)
+            if not found:
+                raise lost_frame(frame)
+        self._last_read = frame
+        self._kept.move_to_end(packet)
+        return np.ascontiguousarray(_Decoded(self._kept[packet], self).rgb())
+
+    def _advance(self, packet: int) -> bool:
+        """Decode on until this packet's frame comes out, keeping those on the way."""
+        room = max(2, _KEPT_BYTES * 2 // (3 * self.width * self.height))
+        for frame in self._ahead:
+            if frame.pts is None or frame.is_corrupt:
+                continue
+            self._reached = frame.pts
+            self._kept[frame.pts] = frame
+            self._kept.move_to_end(frame.pts)
+            if len(self._kept) > room:
+                self._kept.popitem(last=False)
+            if frame.pts == packet:
+                return True
+            if frame.pts > packet + 2 * REORDER:
+                break
+        return False
+
+    def _forget_place(self) -> None:
+        self._ahead, self._reached, self._skip_before = iter(()), -(2**31), 0
