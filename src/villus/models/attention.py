@@ -45,7 +45,7 @@ def _shifted_maps(view: Pixels, weight: Floats, spatial_map: Callable[[Pixels], 
 
 
 def _occlusion(model: Model, view: Pixels, weight: Floats) -> Floats:
-    """For trunks whose features are not pooled from a map: how much the score falls with each patch hidden."""
+    """For features that are not pooled from a map: how far the score falls with each patch hidden."""
     edges = np.linspace(0, len(view), _GRID + 1).astype(int)
     copies = np.repeat(view[None], _GRID**2 + 1, axis=0)
     for cell, copy in enumerate(copies[1:]):

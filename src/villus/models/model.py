@@ -65,6 +65,12 @@ class Model:
     @cached_property
     def trunk(self) -> Trunk:
         """Loaded on first use: heads alone need no inference engine."""
+        if self.record.kind == "coimbra":
+            from villus.models.coimbra import CoimbraTrunk
+
+            if self.device != "cpu":
+                raise ModelError("A Coimbra model runs on the CPU only. Use --device cpu.")
+            return CoimbraTrunk(self.folder)
         from villus.models.engine import OnnxTrunk
 
         return OnnxTrunk(self.folder / TRUNK_FILE, self.device)

@@ -27,6 +27,8 @@ class Preprocessing(Record):
     """The optical field, masked and scaled to a square of RGB bytes. The trunk does its own normalising."""
 
     side: int = Field(ge=16, le=1024)
+    mean: tuple[float, ...] = (0.0, 0.0, 0.0)
+    std: tuple[float, ...] = (1.0, 1.0, 1.0)
 
 
 class ModelRecord(Record):
@@ -38,6 +40,8 @@ class ModelRecord(Record):
     features: int = Field(ge=1)
     pooling: Literal["mean_max", "other"] = "other"
     """`mean_max`: the features are the spatial map's means, then its maxima."""
+    first_layers: dict[str, str] = Field(default_factory=dict)
+    """For each input stream, the name of its first kernel in the weights file."""
     precision: Literal["fp32", "int8"] = "fp32"
     tasks: dict[str, Task]
     patients: tuple[str, ...] = ()

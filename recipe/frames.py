@@ -1,0 +1,68 @@
+"""The label table that the bundled model learns from: the data folder's labels, and three additions."""
+
+import csv
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from villus.demo.drawing import draw, random_scene
+from villus.imaging import Pixels, encode_jpeg, load_view
+from villus.tables import write_table
+
+COLUMNS = ("path", "group", "split", "device", "motility", "organ", "findings")
+OWN_LABELS = Path(__file__).with_name("motility.csv")
+DRAWN = 360
+
+
+def build_table(data: Path, work: Path, *, own_labels: bool = True) -> Path:
+    devices = {row["path"]: row["device"] for row in _rows(data / "provenance.csv")}
+    own = {row["path"]: row["motility"] for row in _rows(OWN_LABELS)} if own_labels else {}
+    real = _rows(data / "labels.csv")
+    for row in real:
+        row["device"] = devices[row["path"]]
+        if row["split"] == "train":
+            row["motility"] = row["motility"] or own.get(row["path"], "")
+        row["path"] = (data / row["path"]).as_posix()
+    (work / "made").mkdir(parents=True, exist_ok=True)
+    rows = real + _flexible(data, work, [row for row in real if row["split"] == "train"]) + _drawn(work)
+    write_table(work / "labels.csv", COLUMNS, ([row.get(name, "") for name in COLUMNS] for row in rows))
+    return work / "labels.csv"
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _flexible(data: Path, work: Path, capsule: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Flexible-endoscopy crops, lit and tinted like capsule frames, so that the camera is no cue."""
+    rng = np.random.default_rng(0)
+    clear = [row for row in capsule if row["organ"] == "stomach" or row["motility"] in ("wall", "clear_blob")]
+    rows = _rows(data / "flexible.csv")
+    for row in rows:
+        view = _like(load_view(data / row["path"], 224), load_view(Path(rng.choice(clear)["path"]), 224), rng)
+        row["path"] = f"made/{Path(row['path']).name}"
+        (work / row["path"]).write_bytes(encode_jpeg(view))
+    return rows
+
+
+def _like(view: Pixels, capsule: Pixels, rng: np.random.Generator) -> Pixels:
+    inside = view.any(axis=2)
+    glare = cv2.dilate((view.min(axis=2) > 215).astype(np.uint8), np.ones((5, 5), np.uint8))
+    view = np.asarray(cv2.inpaint(view, glare, 3, cv2.INPAINT_TELEA))  # A capsule is under water: no glare.
+    tint = (capsule[inside].mean(axis=0) / view[inside].mean(axis=0)) ** rng.uniform(0.3, 0.8)
+    return (view * tint * inside[..., None]).clip(0, 255).astype(np.uint8)
+
+
+def _drawn(work: Path) -> list[dict[str, str]]:
+    """Synthetic frames, so that the demo shows the workflow. They are never in `val`, so in no figure."""
+    rng = np.random.default_rng(0)
+    rows = []
+    for number in range(DRAWN):
+        scene = random_scene(rng)
+        path = f"made/drawn_{number:03}.jpg"
+        (work / path).write_bytes(encode_jpeg(draw(scene)))
+        labels = {"organ": scene.organ, "motility": scene.motility or "", "findings": scene.lesion or "none"}
+        rows.append({"path": path, "group": "drawn", "split": "train", **labels})
+    return rows

@@ -1,0 +1,1 @@
+"""Heads from stored features, without PyTorch."""

@@ -1,0 +1,9 @@
+"""Networks, fitting and export. PyTorch starts here."""
+
+from villus.errors import needs_extra
+from villus.training.settings import Settings
+
+with needs_extra("train"):
+    from villus.training.job import train
+
+__all__ = ["Settings", "train"]

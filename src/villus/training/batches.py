@@ -1,0 +1,81 @@
+"""Which frames each training step sees. A step depends on the seed and its number alone, so runs resume exactly."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.cores import ordered_map
+from villus.imaging import Pixels, load_view
+from villus.labels import LabelTable
+from villus.training.augment import augment, flip
+
+
+def chances(table: LabelTable) -> NDArray[np.float64]:
+    """How likely each row is to be drawn.
+
+    Rare classes are drawn more, and a patient's long run of one class less, each by a square root:
+    full balance would show a few frames over and over.
+    """
+    patient = np.unique(table.groups.astype(str), return_inverse=True)[1]
+    weights = np.zeros(len(table))
+    for labels in table.tasks.values():
+        yes = labels.values == 1
+        for shown in (*yes.T, labels.known & ~yes.any(axis=1)):
+            if shown.any():
+                run = np.bincount(patient[shown])[patient[shown]] ** -0.5
+                weight = np.minimum(run / run.mean(), 2) / np.sqrt(shown.sum())
+                weights[shown] = np.maximum(weights[shown], weight)
+    return weights / weights.sum()
+
+
+@dataclass(frozen=True)
+class Batches:
+    table: LabelTable
+    chances: NDArray[np.float64]
+    side: int
+    size: int
+    augment: str
+    seed: int
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def per_epoch(self) -> int:
+        return -(-len(self.table) // self.size)
+
+    def between(self, start: int, stop: int, *, threads: int) -> Iterator[tuple[NDArray[np.int64], Pixels]]:
+        """The rows and views of this process's share of each step, read ahead on threads."""
+        return ordered_map(self._load, self._rows(start, stop), threads=threads)
+
+    def _rows(self, start: int, stop: int) -> Iterator[tuple[int, NDArray[np.int64]]]:
+        for epoch in range(start // self.per_epoch, -(-stop // self.per_epoch)):
+            rng = np.random.default_rng([self.seed, epoch])
+            draws = self.per_epoch * self.size
+            # Evenly spaced draws give each row its due, to within one, in every epoch.
+            rows = np.searchsorted(self.chances.cumsum()[:-1], (np.arange(draws) + rng.random()) / draws)
+            for step, batch in enumerate(
+                rng.permutation(rows).reshape(-1, self.size), epoch * self.per_epoch
+            ):
+                if start <= step < stop:
+                    yield step, batch[self.rank :: self.processes]
+
+    def _load(self, job: tuple[int, NDArray[np.int64]]) -> tuple[NDArray[np.int64], Pixels]:
+        step, rows = job
+        rng = np.random.default_rng([self.seed, step, self.rank + 1])
+        if self.augment == "capsule":
+            return rows, np.stack([augment(load_view(self.table.file(row)), self.side, rng) for row in rows])
+        views = [load_view(self.table.file(row), self.side) for row in rows]
+        return rows, np.stack([flip(view, rng) for view in views] if self.augment == "flips" else views)
+
+
+def plain_views(table: LabelTable, side: int, *, size: int = 32) -> Iterator[Pixels]:
+    """The table's views in order and unchanged, a batch at a time."""
+
+    def load(start: int) -> Pixels:
+        return np.stack(
+            [load_view(table.file(row), side) for row in range(start, min(start + size, len(table)))]
+        )
+
+    return ordered_map(load, range(0, len(table), size))

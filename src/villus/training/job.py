@@ -1,0 +1,150 @@
+"""`train`: from a label table to a model folder."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from villus import __version__
+from villus.errors import TableError, VillusError
+from villus.files import StrPath
+from villus.labels import LabelTable, read_labels, split_by_patient
+from villus.models import Model, check_vacant, load_model
+from villus.progress import Progress, silent
+from villus.teaching.tasks import check_teachable, with_tasks_of
+from villus.training.finishing import Fitted, finish, thin
+from villus.training.fitting import Run, fit
+from villus.training.guidance import guide_from_model, guide_from_teacher
+from villus.training.networks import Network, build_trunk, continue_from
+from villus.training.processes import join_processes
+from villus.training.settings import Settings
+
+_PATIENTS_TO_SPARE_SOME = 5
+_MOST_VAL_WHILE_TRAINING = 4000
+
+
+def train(
+    labels: StrPath | LabelTable,
+    *,
+    tasks: Sequence[str] | None = None,
+    out: StrPath,
+    arch: str | None = None,
+    start: StrPath | None = None,
+    settings: Settings | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Model:
+    """Train a network on the table's `train` rows, calibrate it on its `val` rows, and save it as `out`.
+
+    `arch` names a new network. `start` continues from a model and keeps all its heads and classes, also
+    those that the table cannot teach. With neither, new heads grow on the bundled trunk, with no download.
+    A table with no split lends a fifth of its patients to `val`. The same call resumes a killed run.
+    """
+    settings, out = settings or Settings(), Path(out).resolve()
+    if arch and start:
+        raise VillusError("Give --arch for a new network or --from to continue from a model, not both.")
+    if not arch and settings.weights != "hub":
+        raise VillusError("--weights needs --arch, to say which network the weights are for.")
+    check_vacant(out)
+    with join_processes(device) as process:
+        table = _with_sides(read_labels(labels, tasks).labelled(), settings.seed)
+        base = None if arch else load_model(start)
+        check_teachable(table.take(table.split == "train").tasks, base if start else None)
+        if base and start:
+            table = replace(table, tasks=with_tasks_of(base, table.tasks, len(table)))
+        taught, val = table.take(table.split == "train"), table.take(table.split == "val")
+        if base and settings.schedule == "cosine":
+            settings = replace(settings, learning_rate=settings.learning_rate or 3e-4)
+
+        work = out.with_name(f"{out.name}.training")
+        checkpoint = work / f"checkpoint-{_signature(table, arch or (base and base.hash), settings)}.pt"
+        with process.leader_first():
+            torch.manual_seed(settings.seed)
+            network = _network(table, arch, base, settings)
+            work.mkdir(parents=True, exist_ok=True)
+            name = settings.teacher
+            teacher = guide_from_teacher(name, taught, work, process.device, progress) if name else None
+            guides = [teacher] if teacher else []
+            if base and start and not all(_complete(one.values) for one in taught.tasks.values()):
+                guides.append(guide_from_model(base, taught, work, progress))
+        watched = thin(val, _MOST_VAL_WHILE_TRAINING)
+        run = Run(
+            checkpoint=checkpoint,
+            val=watched,
+            guides=guides,
+            teacher=teacher,
+            process=process,
+            progress=progress,
+        )
+        history = fit(network, taught, settings, run)
+        del run, guides, teacher  # Windows cannot delete the files that they map.
+
+        with process.leader_first():
+            if process.leads:
+                patients = {*taught.groups, *(base.record.patients if base else ())}
+                options = asdict(settings) | {"weights": Path(settings.weights).name}
+                record = {
+                    "name": out.name,
+                    "patients": sorted(patients),
+                    "tuned_on": sorted({*val.groups} - patients),
+                    "terms": base.record.terms if base else "",
+                    "made_by": {
+                        "villus": __version__,
+                        "torch": str(torch.__version__),
+                        "settings": options,
+                        "started_from": base and base.hash,
+                        "frames": {"train": len(taught), "val": len(val)},
+                        "val_patients_seen_before": sorted({*val.groups} & patients),
+                    },
+                }
+                progress("Exporting", 0, 1)
+                finish(Fitted(network, taught, val, history, record), settings.precision, work, out)
+                shutil.rmtree(work, ignore_errors=True)
+                progress("Exporting", 1, 1)
+    return load_model(out)
+
+
+def _with_sides(table: LabelTable, seed: int) -> LabelTable:
+    if not any(table.split):
+        spare = len(set(table.groups)) >= _PATIENTS_TO_SPARE_SOME
+        table = split_by_patient(table, val=0.2 * spare, seed=seed)
+    if both := set(table.groups[table.split == "train"]) & set(table.groups[table.split != "train"]):
+        raise TableError(
+            f"Patient '{min(both)}' is on both sides of the split. Put each patient on one side."
+        )
+    if not (table.split == "train").any():
+        raise TableError("The table has no labelled row in the 'train' split. Label some, or split it anew.")
+    return table
+
+
+def _complete(values: np.ndarray) -> bool:
+    return bool((values >= 0).all() and (values == 1).any(axis=0).all())
+
+
+def _network(table: LabelTable, arch: str | None, base: Model | None, settings: Settings) -> Network:
+    classes = {task: labels.classes for task, labels in table.tasks.items()}
+    if base:
+        return continue_from(base, settings.side, classes)
+    trunk = build_trunk(arch or "", settings.side, settings.weights)
+    network = Network(trunk, {task: len(names) for task, names in classes.items()})
+    if settings.schedule == "paper" and hasattr(trunk, "initialise_as_paper"):
+        trunk.initialise_as_paper()
+        for head in network.heads.values():
+            torch.nn.init.normal_(head.get_parameter("weight"))
+    return network
+
+
+def _signature(table: LabelTable, origin: object, settings: Settings) -> str:
+    """A checkpoint serves only the run that wrote it."""
+    digest = hashlib.sha256(
+        repr((origin, settings, [(t, one.classes) for t, one in table.tasks.items()])).encode()
+    )
+    for column in (table.paths, table.groups, table.split):
+        digest.update("\0".join(column).encode())
+    for labels in table.tasks.values():
+        digest.update(labels.values.tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,152 @@
+"""Networks: any timm backbone or one of Seguí's as the trunk, and a linear head for each task."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from villus.errors import ModelError
+from villus.models import Head, Model, Preprocessing
+from villus.models.model import check_file
+from villus.models.record import WEIGHTS_FILE
+
+DEFAULT_SIDE = 128
+_CHANNELS = 192
+
+
+def create_backbone(arch: str, side: int, weights: str, **options: Any) -> Any:
+    """A timm model with weights from the `hub`, from a local file, or `random`."""
+    named = ":" not in arch
+    if named and not timm.is_model(arch := arch.removeprefix("timm/")):
+        near = ", ".join(timm.list_models(f"{arch[:8]}*")[:6]) or "mobilenetv4_conv_small, resnet18"
+        raise ModelError(
+            f"Unknown architecture '{arch}'. Give segui-rgb, -early, -late, -vgg or a timm name: {near}."
+        )
+    if weights not in ("hub", "random"):
+        if not Path(weights).is_file():
+            raise ModelError(f"The weights file {weights} does not exist. Give a file, 'hub' or 'random'.")
+        options["pretrained_cfg_overlay"] = {"file": weights}
+    try:
+        known = timm.get_pretrained_cfg(arch) if named else None
+        if known and known.fixed_input_size:
+            options["img_size"] = side
+        return timm.create_model(arch, pretrained=weights != "random", **options)
+    except Exception as error:  # timm passes on errors of the hub, of files and of each architecture.
+        raise ModelError(
+            f"Cannot load '{arch}' ({str(error).strip().splitlines()[0][:200]}). "
+            "Check the name; offline, give --weights FILE, or leave out --arch to start from the bundled model."
+        ) from error
+
+
+class Normalise(nn.Module):
+    """From 0..255 to the range that a backbone was trained on."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, mean: tuple[float, ...], std: tuple[float, ...]) -> None:
+        super().__init__()
+        centre, spread = (torch.tensor(values).view(1, 3, 1, 1) for values in (mean, std))
+        self.register_buffer("scale", 1 / (255 * spread), persistent=False)
+        self.register_buffer("shift", -centre / spread, persistent=False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return pixels * self.scale + self.shift
+
+
+class TimmTrunk(nn.Module):
+    """A backbone's last map, narrowed, then pooled twice: means describe the scene, maxima a small lesion."""
+
+    features = 2 * _CHANNELS
+    pooling = "mean_max"
+
+    def __init__(self, arch: str, side: int, weights: str, trained: Preprocessing | None = None) -> None:
+        super().__init__()
+        self.side = side
+        self.backbone = create_backbone(arch, side, weights, features_only=True, out_indices=(-1,))
+        config = self.backbone.pretrained_cfg
+        self.arch = config.get("architecture", arch) if ":" in arch else arch.removeprefix("timm/")
+        self.preprocessing = Preprocessing(
+            side=side,
+            mean=trained.mean if trained else config["mean"],
+            std=trained.std if trained else config["std"],
+        )
+        self.normalise = Normalise(self.preprocessing.mean, self.preprocessing.std)
+        self.channels_last = getattr(self.backbone, "output_fmt", None) == "NHWC"
+        channels = self.backbone.feature_info.channels()[-1]
+        self.neck = nn.Sequential(
+            nn.Conv2d(channels, _CHANNELS, 1, bias=False), nn.BatchNorm2d(_CHANNELS), nn.ReLU()
+        )
+        first = next(
+            name for name, weight in self.named_parameters() if weight.ndim == 4 and weight.shape[1] == 3
+        )
+        self.first_layers = {"rgb": first}
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        last = self.backbone(self.normalise(pixels))[-1]
+        spatial = self.neck(last.permute(0, 3, 1, 2) if self.channels_last else last)
+        return torch.cat([spatial.mean(dim=(2, 3)), spatial.amax(dim=(2, 3))], dim=1), spatial
+
+    def for_export(self) -> nn.Module:
+        return self
+
+
+class Network(nn.Module):
+    """Takes masked views as bytes, (frames, side, side, 3); gives features and each task's logits."""
+
+    def __init__(self, trunk: Any, sizes: Mapping[str, int]) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.heads = nn.ModuleDict()
+        for task, size in sizes.items():
+            head = nn.Linear(trunk.features, size)
+            nn.init.normal_(head.weight, std=0.01)
+            nn.init.zeros_(head.bias)
+            self.heads._modules[task] = head  # Plain assignment refuses tasks named 'type' or 'training'.
+
+    def forward(self, views: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        features, _ = self.trunk(views.permute(0, 3, 1, 2).float())
+        return features, {task: head(features) for task, head in self.heads.items()}
+
+    def head(self, task: str, multi_label: bool) -> Head:
+        weight, bias = (values.detach().cpu().numpy().copy() for values in self.heads[task].parameters())
+        return Head(weight, bias, multi_label)
+
+
+def is_segui(arch: str) -> bool:
+    return arch in ("segui-rgb", "segui-early", "segui-late", "segui-vgg")
+
+
+def build_trunk(arch: str, side: int | None, weights: str, trained: Preprocessing | None = None) -> Any:
+    if not is_segui(arch):
+        return TimmTrunk(arch, side or DEFAULT_SIDE, weights, trained)
+    from villus.training import segui
+
+    trunk: Any = segui.build(arch)
+    if side not in (None, trunk.side):
+        raise ModelError(f"Seguí's networks take {trunk.side} px and no other size. Leave out --side.")
+    trunk.arch, trunk.preprocessing = arch, Preprocessing(side=trunk.side)
+    return trunk
+
+
+def continue_from(model: Model, side: int | None, classes: Mapping[str, tuple[str, ...]]) -> Network:
+    """A network with a model's trunk, and its heads for the classes that both have."""
+    record = model.record
+    if WEIGHTS_FILE not in record.hashes:
+        raise ModelError(f"The model in {model.folder} has no trainable network. Train with --arch instead.")
+    trunk = build_trunk(record.architecture, side or model.side, "random", record.preprocessing)
+    state = load_file(check_file(model.folder, record, WEIGHTS_FILE))
+    trunk.load_state_dict({name[6:]: value for name, value in state.items() if name.startswith("trunk.")})
+    network = Network(trunk, {task: len(names) for task, names in classes.items()})
+    with torch.no_grad():
+        for task in classes.keys() & model.heads.keys():
+            weight, bias = network.heads[task].parameters()
+            for old, name in enumerate(model.tasks[task].classes):
+                if name in classes[task]:
+                    weight[classes[task].index(name)] = torch.tensor(model.heads[task].weight[old])
+                    bias[classes[task].index(name)] = float(model.heads[task].bias[old])
+    return network
