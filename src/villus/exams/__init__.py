@@ -1,5 +1,6 @@
 """Exams as users have them (videos, folders, DICOM), with their clocks and positions."""
 
+from villus.exams.burned import ClockFace, learn_clock_face, read_burned_clock
 from villus.exams.clock import BASES, Clock, make_clock
 from villus.exams.exam import Capture, Exam, open_exam
 from villus.exams.finding import change_stamp, exam_name, find_exams, fingerprint
@@ -13,6 +14,7 @@ __all__ = [
     "MAX_FRAMES",
     "Capture",
     "Clock",
+    "ClockFace",
     "Exam",
     "Positions",
     "Readings",
@@ -22,8 +24,10 @@ __all__ = [
     "exam_name",
     "find_exams",
     "fingerprint",
+    "learn_clock_face",
     "make_clock",
     "open_exam",
+    "read_burned_clock",
     "read_positions",
     "read_timestamps",
     "readings_from_pairs",

@@ -36,7 +36,7 @@ class Clock:
     def gives_rates(self) -> bool:
         """False when most times lie between a few readings: the capture rate there is anyone's guess."""
         timed = np.count_nonzero(self.basis)
-        return bool(timed > 1 and 2 * np.count_nonzero(self.basis == _INTERPOLATED) <= timed and timed > 2)
+        return bool(timed > 1 and 2 * np.count_nonzero(self.basis == _INTERPOLATED) <= timed)
 
 
 def make_clock(
@@ -144,7 +144,7 @@ def _doubts(time_s: NDArray[np.float64], count: int) -> tuple[str, ...]:
     span = float(time_s[-1])
     if span > LONGEST_EXAM_S:
         raise ExamError(
-            f"This clock makes the exam {span / DAY_S:.3g} days long. Check the capture rate or the times' unit."
+            f"This clock makes the exam {span / DAY_S:.3g} days long. Check the capture rate or the unit."
         )
     doubts = []
     if span > _LONG_EXAM_S:

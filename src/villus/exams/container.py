@@ -143,7 +143,7 @@ class Container:
         return bool(len(known) > 1 and self._container.duration / av.time_base > end_s + 3.5 * step)
 
     def packets_from(self, keys: NDArray[np.int64], key: int) -> Iterator[av.Packet]:
-        """The packets from `keys[key]` on. A seek lands only roughly, so the keyframe is known by its bytes."""
+        """The packets from `keys[key]` on. A seek lands roughly, so the keyframe is known by its bytes."""
         number, _, wanted, checksum = keys[key].tolist()
         back = int(self._format in _STREAMED)  # After a jump, the first packet is a fragment.
         while key - back > 0:
@@ -209,7 +209,7 @@ def _rank(times: NDArray[np.int64], slack: NDArray[np.int64], hidden: list[int])
 
 
 def _missing(times: NDArray[np.int64], slack: NDArray[np.int64]) -> NDArray[np.int64]:
-    """How many frames are missing before each. A pause in a steady rate is a loss only if bytes were skipped."""
+    """The frames missing before each. A pause in a steady rate is a loss only if bytes were skipped."""
     missing = np.zeros(len(times), np.int64)
     places = np.flatnonzero(times != _NO_TIME)
     if len(places) < 8:
@@ -240,7 +240,7 @@ def _why_unreadable(start: bytes) -> str:
     if b"\0" not in start and any(mark in start.lower() for mark in _PLAYLISTS):
         return "is a playlist, and Villus opens only the file it is given. Give the video itself."
     if start[4:8] == b"ftyp":
-        return "is an MP4 or MOV file whose index is missing, as when a copy is cut short. Copy or export it again."
+        return "is an MP4 or MOV file with no usable index, as when a copy is cut short. Copy it again."
     return (
         "is not a video that Villus can read. Export the exam as MP4, AVI or MPG, or as a folder of images."
     )

@@ -53,7 +53,7 @@ def exam_name(path: StrPath) -> str:
 
 
 def fingerprint(path: StrPath) -> str:
-    """Tell exams apart by sizes and by samples of their content, wherever they lie and whatever their name."""
+    """Tell exams apart by sizes and by samples of their content, whatever their place or name."""
     path = Path(path)
     digest = hashlib.sha256()
     with reading(path):
@@ -159,9 +159,9 @@ def _exams_in(path: Path, visited: set[Path]) -> list[Path]:
     frames = frame_files(path)
     stills = {entry.name for entry in frames}
     if frames and suffix(frames[0].name) not in IMAGE_SUFFIXES:
-        from villus.exams.dicom import are_stills
+        from villus.exams.dicom import stills_among
 
-        stills = stills if are_stills([Path(entry) for entry in frames]) else set()
+        stills = {still.name for still in stills_among([Path(entry) for entry in frames])}
     exams = []
     for entry in _entries(path):
         if entry.is_dir():

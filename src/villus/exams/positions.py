@@ -48,7 +48,7 @@ class Positions:
         return track
 
     def _on(self, clock: Clock) -> NDArray[np.float64]:
-        """The table's times as the exam's: read on the timestamps' clock, or else counted from the start."""
+        """The table's times as the exam's: on the timestamps' clock, or else counted from the start."""
         assert self.seconds is not None
         if not clock.known:
             raise TableError(

@@ -21,6 +21,10 @@ T = TypeVar("T")
 class Picture(Protocol):
     """A decoded frame, not yet converted: a held export's repeats never are."""
 
+    @property
+    def redrawn(self) -> bool:
+        """Whether this is a keyframe among predicted ones, which differs from them even if nothing moved."""
+
     def rgb(self) -> Pixels: ...
 
     def grey(self) -> NDArray[np.uint8]: ...
@@ -29,6 +33,7 @@ class Picture(Protocol):
 @dataclass(frozen=True)
 class Still:
     pixels: Pixels
+    redrawn: bool = False
 
     def rgb(self) -> Pixels:
         return self.pixels

@@ -33,6 +33,10 @@ class _Decoded:
     def __init__(self, frame: av.VideoFrame, video: "Video") -> None:
         self.frame, self.video = frame, video
 
+    @property
+    def redrawn(self) -> bool:
+        return self.frame.key_frame and self.video.predicts
+
     def rgb(self) -> Pixels:
         video = self.video
         plane = video.reformatter.reformat(self.frame, video.width, video.height, "rgb24", threads=1).planes[
@@ -62,6 +66,7 @@ class Video(Source):
         self._kept: OrderedDict[int, av.VideoFrame] = OrderedDict()
         self._last_read = -1
         self._container = Container(path, opener)
+        self.predicts = not self._container.stream.codec_context.codec.intra_only
         try:
             if index:
                 self.width, self.height, self.count = index.width, index.height, index.source_frames
@@ -98,7 +103,7 @@ class Video(Source):
                     yield work(_Decoded(frame, self))
         self._made_by = made_by
         last = np.flatnonzero(self._packets.ranks >= 0)[-1]
-        self.cut_short = self._packets.cut_short or bool(made_by.max() < last)
+        self.cut_short |= self._packets.cut_short or bool(made_by.max() < last)
 
     @cached_property
     def _key_of_start(self) -> dict[int, int]:
