@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from villus.demo.drawing import draw, random_scene
 from villus.imaging import Pixels, encode_jpeg, load_view
+from villus.synthetic.drawing import draw, random_scene
 from villus.tables import write_table
 
 COLUMNS = ("path", "group", "split", "device", "motility", "organ", "findings")

@@ -21,7 +21,15 @@ class ModelError(VillusError):
 
 
 class StudyError(VillusError):
-    """A study that is missing, damaged, too new or in use."""
+    """A study that is missing, damaged or cannot be written."""
+
+
+class StudyInUseError(StudyError):
+    """Another run holds the study's lock."""
+
+
+class NewerFormatError(ModelError, StudyError):
+    """A model or study from a later release. It is never overwritten."""
 
 
 @contextmanager

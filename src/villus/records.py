@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from villus.errors import VillusError
+from villus.errors import NewerFormatError, VillusError
 
 
 class Record(BaseModel):
@@ -23,7 +23,7 @@ def read_record(path: Path, kind: type[R], *, newest: int, error: type[VillusErr
     try:
         content = json.loads(path.read_bytes())
         if content["format_version"] > newest:
-            raise error(
+            raise NewerFormatError(
                 f"{path} has format version {content['format_version']}, from a newer Villus; "
                 f"this one reads up to {newest}. Upgrade Villus."
             )

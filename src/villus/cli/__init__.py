@@ -6,11 +6,13 @@ Commands import the library inside their bodies, so that `--help` loads none of 
 import io
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from villus import __version__
+from villus.cli import analysis, training
 from villus.cli.console import say, warn
 from villus.errors import VillusError
 from villus.vocabulary import DISCLAIMER
@@ -23,6 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+for command in (analysis.demo, analysis.analyze, analysis.classify, training.train):
+    app.command()(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -40,12 +44,24 @@ def _options(
     pass
 
 
+def _spread_tasks(arguments: Sequence[str]) -> list[str]:
+    """`--task a b` and `--task a,b` mean `--task a --task b`; Typer takes only one value after an option."""
+    spread: list[str] = []
+    for word in arguments:
+        first, more = spread[-1:] == ["--task"], spread[-2:-1] == ["--task"]
+        if (first or more) and not word.startswith("-") and (first or not Path(word).suffix):
+            spread += [part for name in word.split(",") if name for part in ("--task", name)][first:]
+        else:
+            spread.append(word)
+    return spread
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A redirected Windows console is not UTF-8.
     try:
-        app(arguments, prog_name="villus")
+        app(_spread_tasks(sys.argv[1:] if arguments is None else arguments), prog_name="villus")
     except VillusError as error:
         warn(str(error), label="Error")
         sys.exit(1)

@@ -1,10 +1,11 @@
 """What all commands share: results on stdout, progress and warnings on stderr."""
 
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,16 +25,33 @@ def warn(text: str, *, label: str = "Warning") -> None:
     print(f"{label}: {_printable(text)}", file=sys.stderr, flush=True)
 
 
+def show_accuracy(tasks: Mapping[str, Any], where: str) -> None:
+    """One line for each task's figures, as a model's record holds them."""
+    from villus.evaluation.metrics import TaskFigures
+
+    for task, stored in tasks.items():
+        figures = TaskFigures.model_validate(stored)
+        say(f"{task}: {figures.headline}, {where} ({figures.frames:,} frames, {figures.patients} patients)")
+
+
 def _printable(text: str) -> str:
     """Users' names must not reach the terminal as control codes."""
     return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """One bar for each step under way. Without a terminal, nothing."""
+def progress_bars(*, log: bool = False) -> Iterator[Progress]:
+    """One bar for each step under way. Without a terminal nothing, or with `log` a line every half minute."""
     if not sys.stderr.isatty():
-        yield silent
+        last = time.monotonic()
+
+        def note(step: str, done: int, total: int | None) -> None:
+            nonlocal last
+            if time.monotonic() - last > 30:
+                last = time.monotonic()
+                warn(f"{done:,}" + (f" of {total:,}" if total else ""), label=_printable(step))
+
+        yield note if log else silent
         return
     from rich import progress as rich
     from rich.console import Console

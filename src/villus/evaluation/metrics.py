@@ -56,6 +56,10 @@ class TaskFigures(Record):
     reliability: list[tuple[float, float]]
     """(mean probability, share right) for each tenth of the probability scale that has frames."""
 
+    @property
+    def headline(self) -> str:
+        return f"macro AUC {self.macro_auc}" if self.multi_label else f"mean recall {self.mean_recall}"
+
 
 def resample_patients(patients: int, *, seed: int = 0) -> Array:
     """How often each patient counts: once each in row 0, then in each resample."""

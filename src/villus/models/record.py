@@ -27,8 +27,8 @@ class Preprocessing(Record):
     """The optical field, masked and scaled to a square of RGB bytes. The trunk does its own normalising."""
 
     side: int = Field(ge=16, le=1024)
-    mean: tuple[float, ...] = (0.0, 0.0, 0.0)
-    std: tuple[float, ...] = (1.0, 1.0, 1.0)
+    mean: float = 0.0
+    std: float = 1.0
 
 
 class ModelRecord(Record):

@@ -27,10 +27,7 @@ def balance(targets: Floats, multi_label: bool) -> Floats:
 def log_loss(logits: Floats, targets: Floats, weights: Floats, multi_label: bool) -> tuple[float, Floats]:
     """The weighted cross-entropy and its gradient by the logits."""
     said = activate(logits, multi_label)
-    if multi_label:
-        loss = np.logaddexp(0, logits) - targets * logits
-    else:
-        loss = -targets * np.log(said + 1e-30)
+    loss = np.logaddexp(0, logits) - targets * logits if multi_label else -targets * np.log(said + 1e-30)
     return float((weights * loss).sum(dtype=np.float64)), weights * (said - targets)
 
 

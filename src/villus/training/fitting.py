@@ -73,15 +73,13 @@ def fit(network: Network, table: LabelTable, settings: Settings, run: Run | None
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
     half = torch.bfloat16 if not cuda or torch.cuda.is_bf16_supported(False) else torch.float16
     scaler = torch.amp.GradScaler(process.device.type, enabled=cuda and half == torch.float16)
-    parts: dict[str, Any] = dict(
-        objective=objective, optimiser=optimiser, schedule=schedule, average=average, scaler=scaler
-    )  # noqa: C408
+    parts: list[Any] = [objective, optimiser, schedule, average, scaler]
     state: dict[str, Any] = {"step": 0, "loss": 0.0, "history": []}
     if run.checkpoint and run.checkpoint.exists():
         saved = torch.load(run.checkpoint, process.device, weights_only=True)
         state = saved["state"]
-        for name, part in parts.items():
-            part.load_state_dict(saved[name])
+        for part, values in zip(parts, saved["parts"], strict=True):
+            part.load_state_dict(values)
     spread = nn.parallel.DistributedDataParallel(objective) if process.count > 1 else objective
     threads = max(1, usable_cores() // process.count) if cuda else max(1, usable_cores() // 8)
     saved_at = time.monotonic()
@@ -115,9 +113,7 @@ def fit(network: Network, table: LabelTable, settings: Settings, run: Run | None
                 state["loss"] = 0.0
             if run.checkpoint and time.monotonic() - saved_at > (_SAVE_EVERY_S if within else 2):
                 with replacing(run.checkpoint) as scratch:
-                    torch.save(
-                        {"state": state} | {name: part.state_dict() for name, part in parts.items()}, scratch
-                    )
+                    torch.save({"state": state, "parts": [part.state_dict() for part in parts]}, scratch)
                 saved_at = time.monotonic()
             run.progress("Training", state["step"], steps)
     network.load_state_dict(average.module.state_dict())

@@ -18,7 +18,7 @@ from villus.models import Floats, Head, Model
 from villus.progress import Progress
 from villus.teaching.regression import balance, fit_head, soft_targets
 from villus.training.batches import plain_views
-from villus.training.networks import Normalise, create_backbone
+from villus.training.networks import create_backbone
 
 TEACHER_SIDE = 196
 _MOST_TO_FIT = 30_000
@@ -76,10 +76,11 @@ def guide_from_teacher(
 
 def teacher_features(name: str, table: LabelTable, device: torch.device) -> Iterator[Features]:
     teacher = create_backbone(name, TEACHER_SIDE, "hub", num_classes=0).eval().to(device)
-    normalise = Normalise(teacher.pretrained_cfg["mean"], teacher.pretrained_cfg["std"]).to(device)
+    mean, std = (torch.tensor(teacher.pretrained_cfg[key], device=device) for key in ("mean", "std"))
     for views in plain_views(table, TEACHER_SIDE, size=8 if device.type == "cpu" else 128):
         with torch.inference_mode():
-            last = teacher.forward_features(normalise(torch.from_numpy(views).to(device).permute(0, 3, 1, 2)))
+            pixels = (torch.from_numpy(views).to(device) / 255 - mean) / std
+            last = teacher.forward_features(pixels.permute(0, 3, 1, 2))
             features = teacher.forward_head(last, pre_logits=True)
             if last.ndim == 3:  # A transformer's patches know things that its class token does not.
                 features = torch.cat(

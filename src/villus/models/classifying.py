@@ -1,0 +1,109 @@
+"""`classify`: scores for still images."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.errors import ExamError, VillusError
+from villus.files import StrPath
+from villus.imaging import IMAGE_SUFFIXES, list_images, natural_key
+from villus.models import Floats, Model, Task, load_model, score_columns, stream_features
+from villus.progress import Progress, silent
+from villus.tables import Cell
+from villus.tables.scores import write_scores
+
+_BLOCK = 8192
+
+
+@dataclass(frozen=True)
+class Classified:
+    paths: list[Path]
+    tasks: dict[str, Task]
+    scores: dict[str, Floats]
+    """For each task, (images, classes). An unreadable image is a row of NaN."""
+    unfamiliar: NDArray[np.bool_]
+    problems: list[str]
+    """One for each unreadable image."""
+
+    def labels(self, task: str) -> list[str]:
+        """Each image's most probable class or, where several may hold, those over their threshold."""
+        classes, scores = np.array(self.tasks[task].classes), self.scores[task]
+        if self.tasks[task].multi_label:
+            names = [
+                "|".join(classes[row]) or "none" for row in scores >= (self.tasks[task].thresholds or 0.5)
+            ]
+        else:
+            names = classes[scores.argmax(axis=1)].tolist()
+        return [name * read for name, read in zip(names, np.isfinite(scores[:, 0]).tolist(), strict=True)]
+
+    def write_csv(self, path: StrPath) -> None:
+        scores = np.hstack(list(self.scores.values()))
+        unfamiliar = [
+            None if lost else int(odd)
+            for lost, odd in zip(np.isnan(scores[:, 0]), self.unfamiliar, strict=True)
+        ]
+        columns: list[Sequence[Cell]] = [
+            list(map(str, self.paths)),
+            *map(self.labels, self.tasks),
+            unfamiliar,
+        ]
+        blocks = (
+            ([column[start : start + _BLOCK] for column in columns], scores[start : start + _BLOCK])
+            for start in range(0, len(scores), _BLOCK)
+        )
+        header = ["path", *self.tasks, *score_columns(self.tasks), "unfamiliar"]
+        write_scores(Path(path), header, blocks, at=1 + len(self.tasks))
+
+
+def classify(
+    images: StrPath | Iterable[StrPath],
+    *,
+    out: StrPath | None = None,
+    model: StrPath | Model | None = None,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> Classified:
+    """Score image files, wildcards and folders (with their subfolders), and write a CSV if `out` is given."""
+    if out and (Path(out).is_dir() or Path(out).suffix.lower() in {*IMAGE_SUFFIXES, ".xlsx"}):
+        raise VillusError(f"{out} cannot take the scores. Name a .csv file.")
+    given = [images] if isinstance(images, str | os.PathLike) else images
+    paths = list(dict.fromkeys(path for one in given for path in _find(os.fspath(one))))
+    if not paths:
+        raise ExamError("No image was given. Name files or folders.")
+    model = load_model(model, device=device)
+    parts, marks, problems = [], [], []
+    for features, errors in stream_features(model, paths, progress=progress):
+        parts.append(model.score(features))
+        marks.append(model.unfamiliar(features))
+        problems += errors
+    if len(problems) == len(paths):
+        raise problems[0]
+    scores = {task: np.concatenate([part[task] for part in parts]) for task in model.tasks}
+    result = Classified(paths, model.tasks, scores, np.concatenate(marks), list(map(str, problems)))
+    if out:
+        result.write_csv(out)
+    return result
+
+
+def _find(given: str) -> Iterator[Path]:
+    matches = [Path(given)]
+    if not os.path.exists(given):  # noqa: PTH110 (never raises) Windows shells leave wildcards to the program.
+        names = sorted(glob.glob(given.replace("[", "[[]"), recursive=True), key=natural_key)  # noqa: PTH207
+        matches = [
+            path for path in map(Path, names) if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
+        ]
+        if not matches:
+            raise ExamError(f"{given} does not exist, and matches no image. Check the path.")
+    found = [
+        image
+        for path in matches
+        for image in (list_images(path, recursive=True) if path.is_dir() else [path])
+    ]
+    if not found:
+        raise ExamError(f"{given} holds no images. For a video, use 'villus analyze'.")
+    yield from found

@@ -1,0 +1,121 @@
+"""Derive the files that users open from the analysis and the edits, whenever they are stale."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from villus import __version__
+from villus.errors import StudyError, StudyInUseError
+from villus.files import write_text
+from villus.report.study import study_report
+from villus.studies import Study, Summary, find_studies, locked, open_study, summarise
+from villus.studies.cohort import Cohort
+from villus.studies.columns import Column, cohort_columns
+from villus.studies.edits import EDITS_FILE
+from villus.studies.frames_table import write_frames
+from villus.studies.manifest import MANIFEST_FILE, SOURCE_FILE
+
+SUMMARY_FILE = "summary.json"
+FRAMES_FILE = "frames.csv"
+REPORT_FILE = "report.html"
+COHORT_FILE = "cohort.csv"
+_STATE_FILE = ".derived.json"  # What each derived file was made from.
+
+
+def refresh(study: Study) -> list[str]:
+    """Bring `frames.csv`, `report.html` and `summary.json` up to date. Returns a warning for each that must wait."""
+    with locked(study.folder):
+        stamp = _stamp(study.folder)
+        study = study.reopen()
+
+        @cache
+        def summary() -> Summary:
+            return summarise(study)
+
+        writers: dict[str, Callable[[Path], None]] = {
+            FRAMES_FILE: lambda path: write_frames(study, path),
+            REPORT_FILE: lambda path: write_text(path, study_report(study, summary())),
+            SUMMARY_FILE: lambda path: write_text(path, summary().model_dump_json(indent=1) + "\n"),
+        }
+        state = _state(study.folder)
+        if state.get("row_stamp") != stamp:
+            row = list(cohort_columns(summary()))
+            state |= {"row_stamp": stamp, "row": row, "carried": study.manifest.given.columns}
+        return _rebuild(study.folder, writers, stamp, state)
+
+
+def refresh_cohort(folder: Path, *, outcomes: Mapping[str, str | None] | None = None) -> list[str]:
+    """Bring `cohort.csv` and `cohort.xlsx` up to date, and any stale study on the way.
+
+    `outcomes` gives each exam of a run its reason for failing, or None. Without them, a folder that
+    never was a cohort is left alone: a study may have been copied anywhere.
+    """
+    if outcomes is None and not any((folder / name).exists() for name in (_STATE_FILE, COHORT_FILE)):
+        return []
+    with locked(folder, wait_s=-1):
+        state = _state(folder)
+        failed = {name: why for name, why in {**state.get("failed", {}), **(outcomes or {})}.items() if why}
+        rows, carried, damaged, warnings = [], [], {}, []
+        for path in find_studies(folder):
+            try:
+                if not _is_fresh(path):
+                    with suppress(StudyInUseError), locked(path, wait_s=0):  # Its holder refreshes it next.
+                        warnings += refresh(open_study(path))
+            except StudyError as error:
+                damaged[path.name] = str(error).replace(str(path), path.name)
+                warnings.append(str(error))
+                continue
+            if "row" in (known := _state(path)):
+                rows.append([Column(*column) for column in known["row"]])
+                carried.append(known["carried"])
+        cohort = Cohort(rows, carried, damaged | failed)
+        stamp = hashlib.sha256(ascii(cohort).encode()).hexdigest()
+        writers = {COHORT_FILE: cohort.write_csv, "cohort.xlsx": cohort.write_xlsx}
+        return warnings + cohort.warnings + _rebuild(folder, writers, stamp, state | {"failed": failed})
+
+
+def _rebuild(
+    folder: Path, writers: Mapping[str, Callable[[Path], None]], stamp: str, state: dict[str, Any]
+) -> list[str]:
+    warnings = []
+    for name, write in writers.items():
+        if state.get(name) != stamp or not (folder / name).exists():
+            try:
+                write(folder / name)
+                state[name] = stamp
+            except PermissionError:
+                warnings.append(
+                    f"{folder / name} is out of date, because it is open in another program or read-only. "
+                    "Nothing is lost: close it, and the next run or edit refreshes it."
+                )
+    if json.loads(text := json.dumps(state)) != _state(folder):
+        write_text(folder / _STATE_FILE, text)
+    return warnings
+
+
+def _is_fresh(folder: Path) -> bool:
+    state, stamp = _state(folder), _stamp(folder)
+    return all(
+        state.get(name) == stamp and (folder / name).exists()
+        for name in (SUMMARY_FILE, FRAMES_FILE, REPORT_FILE)
+    )
+
+
+def _stamp(folder: Path) -> str:
+    digest = hashlib.sha256(ascii((__version__, folder.name)).encode())
+    for name in (MANIFEST_FILE, EDITS_FILE, SOURCE_FILE):
+        with suppress(FileNotFoundError):
+            digest.update((folder / name).read_bytes())
+    return digest.hexdigest()
+
+
+def _state(folder: Path) -> dict[str, Any]:
+    """Only a cache: without it, everything is stale."""
+    try:
+        return dict(json.loads((folder / _STATE_FILE).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}

@@ -1,0 +1,73 @@
+"""Run many exams at once: on this machine's cores, or on a Dask cluster."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
+
+from threadpoolctl import threadpool_limits
+
+from villus.cores import usable_cores
+from villus.errors import VillusError, needs_extra
+from villus.models import Model
+from villus.pipeline.job import Job, Outcome, run_job
+from villus.progress import Progress
+
+_CONNECT_S = 10
+_CORES_AN_EXAM = 2
+
+
+class _Stopped(BaseException):
+    """Ends the other threads' exams after Ctrl-C."""
+
+
+def run_here(jobs: Sequence[Job], model: Model, progress: Progress) -> Iterator[tuple[Job, Outcome]]:
+    """Decoding and inference release the interpreter, so threads fill the cores and share one model."""
+    cores = usable_cores()
+    at_once = min(len(jobs), max(2, cores // _CORES_AN_EXAM), cores)
+    if at_once == 1:
+        yield from ((job, run_job(job, model, progress)) for job in jobs)
+        return
+    stop = threading.Event()
+
+    def tell(step: str, done: int, total: int | None) -> None:
+        if stop.is_set():
+            raise _Stopped
+        progress(step, done, total)
+
+    threads = max(_CORES_AN_EXAM, cores // at_once)
+    pool = ThreadPoolExecutor(at_once)
+    with threadpool_limits(1, "blas"):
+        try:
+            futures = {pool.submit(run_job, replace(job, threads=threads), model, tell): job for job in jobs}
+            yield from ((futures[future], future.result()) for future in as_completed(futures))
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def run_on_cluster(jobs: Sequence[Job], address: str) -> Iterator[tuple[Job, Outcome]]:
+    """Dask runs again what a dead worker held; the study's lock and manifest make that harmless."""
+    with needs_extra("cluster"):
+        import distributed
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise VillusError(
+            f"No Dask scheduler answers at {address}. Check the address and that it runs."
+        ) from error
+    with client:
+        futures = {client.submit(_run_on_worker, job, pure=False): job for job in jobs}
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                yield futures[future], future.result()
+            except Exception as error:  # Workers died again and again, or lack this version of Villus.
+                reason = (
+                    f"The cluster could not finish this exam ({type(error).__name__}). See its workers' logs."
+                )
+                yield futures[future], Outcome(error=VillusError(reason))
+
+
+def _run_on_worker(job: Job) -> Outcome:
+    """A worker runs as many exams as it has threads, so each exam takes one core."""
+    return run_job(replace(job, threads=1))

@@ -1,0 +1,135 @@
+"""A study's answers in a reader's words, for the report and the terminal alike."""
+
+from dataclasses import dataclass
+
+from villus.sections import REASONS, Transit
+from villus.studies import Summary
+
+LANDMARK_TITLES = {
+    "first_stomach": "First stomach image",
+    "first_small_bowel": "First small-bowel image",
+    "first_colon": "First colon image",
+}
+NO_CLOCK = (
+    "There is no clock, so there are no minutes: a video's playback rate is not the capsule's. "
+    "Give --timestamps, or --fps for a fixed-rate capsule, or read the burned-in clock in 'villus view'."
+)
+_BASES = {"measured": "measured", "interpolated": "interpolated", "assumed_rate": "from an assumed rate"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    title: str
+    value: str
+    detail: str
+    provisional: bool = False
+
+
+def duration(minutes: float) -> str:
+    if minutes < 1:
+        return f"{minutes * 60:.0f} s"
+    if minutes < 59.5:
+        return f"{minutes:.{1 if minutes < 10 else 0}f} min"
+    return f"{round(minutes) // 60} h {round(minutes) % 60:02} min"
+
+
+def clock_time(seconds: float) -> str:
+    return f"{int(seconds) // 3600}:{int(seconds) // 60 % 60:02}:{int(seconds) % 60:02}"
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.0%}"
+
+
+def why_absent(summary: Summary, landmark: str) -> str:
+    return {str(reason): words for reason, words in REASONS.items()}[summary.landmarks_absent[landmark]]
+
+
+def clock_basis(summary: Summary) -> str:
+    bases = [words for basis, words in _BASES.items() if basis in summary.clock.basis]
+    return f"times {' and '.join(bases)}" if bases else "no clock"
+
+
+def headlines(summary: Summary) -> list[Answer]:
+    return [
+        _completeness(summary),
+        _transit(
+            summary, "Gastric transit", summary.transits["gastric"], "first_stomach", "first_small_bowel"
+        ),
+        _transit(
+            summary,
+            "Small-bowel transit",
+            summary.transits["small_bowel"],
+            "first_small_bowel",
+            "first_colon",
+        ),
+        _cleanliness(summary),
+        _episodes(summary),
+    ]
+
+
+def _completeness(summary: Summary) -> Answer:
+    colon, last = summary.landmarks["first_colon"], summary.sections[-1].organ
+    if summary.complete is None:
+        return Answer("Reached the colon", "Unknown", why_absent(summary, "first_colon").capitalize())
+    if summary.complete:
+        detail = f"At frame {colon.frame:,}" if colon else "The exam starts in it"
+        return Answer(
+            "Reached the colon", "Yes", detail, provisional=bool(colon and colon.confidence == "low")
+        )
+    detail = f"The exam ends in the {(last or 'unknown').replace('_', ' ')}"
+    return Answer(
+        "Reached the colon", "Not seen", detail, provisional="first_colon" in summary.landmarks_doubtful
+    )
+
+
+def _transit(summary: Summary, title: str, transit: Transit | None, entry: str, leaving: str) -> Answer:
+    if transit is None:
+        why = why_absent(summary, entry if entry in summary.landmarks_absent else leaving)
+        return Answer(title, "Not measured", why.capitalize())
+    if transit.status == "at_least":
+        least = (
+            f"{transit.at_least_images:,} images"
+            if transit.at_least_minutes is None
+            else duration(transit.at_least_minutes)
+        )
+        ends = [
+            word for word, name in (("starts", entry), ("ends", leaving)) if name in summary.landmarks_absent
+        ]
+        return Answer(
+            title,
+            f"At least {least}",
+            f"The recording {' and '.join(ends)} in this organ",
+            transit.provisional,
+        )
+    if transit.minutes is None:
+        share = (transit.images or 0) / summary.frames
+        return Answer(
+            title, f"{transit.images:,} images", f"{share:.0%} of the exam; no clock", transit.provisional
+        )
+    low, high = map(duration, transit.range_minutes or (transit.minutes,) * 2)
+    detail = f"Range {low} to {high}" if low != high else clock_basis(summary).capitalize()
+    return Answer(title, duration(transit.minutes), detail, transit.provisional)
+
+
+def _cleanliness(summary: Summary) -> Answer:
+    bowel, thirds = summary.measures.sections.get("small_bowel"), summary.measures.small_bowel_thirds
+    title, part = (
+        ("Clean view, small bowel", bowel) if bowel else ("Clean view, whole exam", summary.measures.exam)
+    )
+    if part.clean is None:
+        return Answer(title, "Not measured", "The model has no motility head")
+    by_thirds = thirds and "By thirds: " + ", ".join(percent(third.clean) for third in thirds)
+    return Answer(title, percent(part.clean), by_thirds or "Free of bubbles and turbid content")
+
+
+def _episodes(summary: Summary) -> Answer:
+    if not summary.searched_for:
+        return Answer("Frames to review", "Not searched", "The model has no findings head")
+    waiting, accepted = (
+        sum(one.verdict == verdict for one in summary.episodes) for verdict in (None, "accepted")
+    )
+    if not summary.episodes:
+        return Answer("Frames to review", "None flagged", "This does not mean a normal exam")
+    detail = f"{accepted} accepted by the reader" if accepted else "Flagged by the model; not findings"
+    return Answer("Frames to review", f"{waiting:,} episode{'s' * (waiting != 1)}", detail)

@@ -1,0 +1,66 @@
+"""`report.html`: one exam, for a clinician."""
+
+from villus.report import phrases
+from villus.report.page import data_uri, render
+from villus.report.timeline import EVENT_COLOURS, ORGAN_COLOURS, Timeline
+from villus.studies import Episode, Study, Summary
+from villus.studies.pictures import pictures
+from villus.studies.summary import NOT_ENDOSCOPY
+
+_PICTURED = 16
+_LISTED = 60
+
+
+def study_report(study: Study, summary: Summary) -> str:
+    timeline, content = Timeline(study), study.content
+    shown = _for_report(summary.episodes)
+    pictured = [one for place, one in enumerate(shown) if place < _PICTURED or one.verdict == "accepted"]
+    strips = {name: _around(study, mark.image) for name, mark in study.sections.landmarks.items() if mark}
+    wanted = [one.best_frame for one in pictured] + [frame for strip in strips.values() for _, frame in strip]
+    events = [name for name in EVENT_COLOURS if name in content.classes]
+    thirds = summary.measures.small_bowel_thirds or []
+    stretches = []
+    for organ, stretch in (summary.measures.sections or {"whole exam": summary.measures.exam}).items():
+        stretches.append((organ, stretch, False))
+        if organ == "small_bowel":
+            stretches += [
+                (f"{name} third", third, True)
+                for name, third in zip(("first", "middle", "last"), thirds, strict=False)
+            ]
+    return render(
+        "villus.report",
+        "study.html",
+        summary=summary,
+        say=phrases,
+        timeline=timeline,
+        organ_colours=ORGAN_COLOURS,
+        event_colours=EVENT_COLOURS,
+        events=events,
+        clean_area=None if content.clean is None else timeline.areas({"clean": content.clean})["clean"],
+        event_areas=timeline.areas({name: content.showing(name) for name in events}) if events else {},
+        stretches=stretches,
+        pictured=pictured,
+        listed=shown[len(pictured) :][:_LISTED],
+        unlisted=max(0, len(shown) - len(pictured) - _LISTED),
+        strips=strips,
+        pictures={frame: data_uri(jpeg, "jpeg") for frame, jpeg in pictures(study, wanted).items()},
+        severe=NOT_ENDOSCOPY,
+    )
+
+
+def _for_report(episodes: list[Episode]) -> list[Episode]:
+    """Accepted ones first, then the strongest; a rejected one only for its comment."""
+    order = {"accepted": 0, None: 1, "rejected": 2}
+    return sorted(
+        (one for one in episodes if one.verdict != "rejected" or one.comment),
+        key=lambda one: order[one.verdict],
+    )
+
+
+def _around(study: Study, image: int) -> list[tuple[int, int]]:
+    """(images from the landmark, frame) for the pictures beside it."""
+    reach = min(30, max(3, study.manifest.images // 100))
+    steps = sorted({-reach, -max(2, reach // 4), -1, 0, max(1, reach // 12), max(2, reach // 4), reach})
+    return [
+        (step, int(study.frames[image + step])) for step in steps if 0 <= image + step < study.manifest.images
+    ]

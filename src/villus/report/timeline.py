@@ -1,0 +1,97 @@
+"""The exam along one axis, by time where the clock covers it and by image otherwise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.measures import Marks, runs
+from villus.report.page import picture
+from villus.report.phrases import clock_time
+from villus.studies import Study
+from villus.vocabulary import ORGANS
+
+ORGAN_COLOURS = {
+    "entrance": "#9aa5b1",
+    "stomach": "#d9739a",
+    "small_bowel": "#3d8fc4",
+    "colon": "#7d63b8",
+    None: "#d5dae0",
+}
+EVENT_COLOURS = {
+    "clear_blob": "#2f7fb8",
+    "wrinkles": "#e0793a",
+    "wall": "#e9bf9b",
+    "undefined": "#c3c9d1",
+    "bubbles": "#8fd0c4",
+    "turbid": "#7c8a2e",
+}
+_SLICES = 120
+_STEPS_S = (5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Places run from 0 to 100."""
+
+    study: Study
+
+    @cached_property
+    def timed(self) -> bool:
+        time_s = self.study.clock.time_s
+        return bool(np.isfinite(time_s).all() and time_s[-1] > 0)
+
+    @cached_property
+    def edges(self) -> NDArray[np.float64]:
+        """Where each image starts, and where the last one ends."""
+        starts = self.study.clock.time_s if self.timed else np.arange(self.study.manifest.images, dtype=float)
+        return np.append(starts, starts[-1] + (starts[-1] / (len(starts) - 1) if self.timed else 1))
+
+    def at(self, frame: int, *, end: bool = False) -> float:
+        return round(100 * float(self.edges[self.study.image_at(frame) + end] / self.edges[-1]), 3)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        span = float(self.edges[-1])
+        if self.timed:
+            step = next(step for step in (*_STEPS_S, span) if span / step <= 10)
+            return [(100 * at / span, clock_time(at)) for at in np.arange(0, span * 0.97, step)]
+        last = self.study.manifest.scan.source_frames
+        step = next(
+            size * 10**power for power in range(9) for size in (1, 2, 5) if last / (size * 10**power) <= 10
+        )
+        return [(self.at(frame), f"{frame:,}") for frame in range(0, max(1, int(last * 0.97)), step)]
+
+    def _means(self, values: NDArray[np.generic], slices: int) -> NDArray[np.float64]:
+        """The mean of each column over equal slices of the axis."""
+        totals = np.vstack(
+            [np.zeros(values.shape[1]), (values * np.diff(self.edges)[:, None]).cumsum(axis=0)]
+        )
+        cuts = np.linspace(0, self.edges[-1], slices + 1)
+        return np.stack([np.diff(np.interp(cuts, self.edges, total)) for total in totals.T], axis=1) / cuts[1]
+
+    def colour_bar(self) -> str:
+        colours = self._means(self.study.arrays["colour"], 1200).round().astype(np.uint8)
+        return picture(np.repeat(colours[None], 8, axis=0))
+
+    def areas(self, layers: dict[str, Marks]) -> dict[str, str]:
+        """For each layer an SVG path in a box of 100 by 100; the layers are stacked from the bottom up."""
+        slices = int(np.clip(self.study.manifest.images // 5, 1, _SLICES))
+        tops = 100 - 100 * self._means(np.stack(list(layers.values()), axis=1), slices).cumsum(axis=1)
+        rights = np.linspace(0, 100, slices + 1)[1:]
+        paths = ("".join(f"V{y:.1f}H{x:.2f}" for x, y in zip(rights, top, strict=True)) for top in tops.T)
+        return dict(
+            reversed([(name, f"M0,100{path}V100Z") for name, path in zip(layers, paths, strict=True)])
+        )
+
+    def track(self) -> list[tuple[str, str]]:
+        """(colour, SVG points) for each unbroken piece of the capsule's track within one organ."""
+        track, pieces = self.study.track, []
+        for run in self.study.sections.runs if track is not None else ():
+            assert track is not None
+            part = track[run.start : run.stop + 1]
+            for start, stop in runs(np.isfinite(part).all(axis=1)):
+                points = part[start : stop : len(track) // 1500 + 1]
+                colour = ORGAN_COLOURS[ORGANS[run.organ] if run.organ >= 0 else None]
+                pieces.append((colour, " ".join(f"{x:.3f},{-y:.3f}" for x, y in points)))
+        return pieces

@@ -1,0 +1,114 @@
+"""The cohort table's columns: each one's name, unit, meaning and value."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from villus.measures import Stretch
+from villus.sections import Transit
+from villus.studies.summary import Summary
+from villus.tables import Cell
+from villus.vocabulary import LANDMARKS, MOTILITY, ORGANS
+
+_SHARE = "share, 0 to 1"
+
+
+class Column(NamedTuple):
+    name: str
+    unit: str
+    meaning: str
+    value: Cell
+
+
+def cohort_columns(summary: Summary) -> Iterator[Column]:
+    """The same columns, in the same order, for every study."""
+    clock, measures = summary.clock, summary.measures
+    complete = {True: "yes", False: "no", None: "unknown"}[summary.complete]
+    bases = " + ".join(name for name in clock.basis if name != "none") or "none"
+    yield Column("study", "", "The study id from the spreadsheet, or else the exam's name.", summary.study)
+    yield Column("frames", "images", "Captured images, lost ones too.", summary.frames)
+    yield Column(
+        "duration_min",
+        "minutes",
+        "From the first time to the last.",
+        clock.duration_s and round(clock.duration_s / 60, 2),
+    )
+    yield Column("clock", "", "Where times come from: measured, interpolated, assumed_rate or none.", bases)
+    yield Column("complete", "", "Whether the capsule reached the colon: yes, no or unknown.", complete)
+    for name in LANDMARKS:
+        mark, what = summary.landmarks[name], f"the first entry into the {name[6:].replace('_', ' ')}"
+        origin = mark and ("confirmed" if mark.confidence == "confirmed" else "automatic")
+        yield Column(name, "frame, from 0", f"The frame of {what}.", mark and mark.frame)
+        yield Column(f"{name}_time_s", "seconds", f"The time of {what}.", mark and mark.time_s)
+        yield Column(f"{name}_origin", "", "Confirmed (by a reader or the spreadsheet) or automatic.", origin)
+        yield Column(f"{name}_confidence", "", "High, low or confirmed.", mark and mark.confidence)
+        yield Column(
+            f"{name}_absent", "", "Why the exam has no such landmark.", summary.landmarks_absent.get(name)
+        )
+    for name, transit in summary.transits.items():
+        yield from _transit(f"{name}_transit", transit)
+    thirds = measures.small_bowel_thirds or [None] * 3
+    parts = {name: measures.sections.get(name) for name in ORGANS[1:]}
+    parts |= {f"small_bowel_third_{place}": third for place, third in enumerate(thirds, 1)}
+    for name, part in parts.items():
+        meaning = (
+            "Free of bubbles and turbid content; by time where there is a clock. Unseen images are not clean."
+        )
+        yield Column(f"{name}_clean", _SHARE, meaning, part and part.clean)
+    for name, part in parts.items():
+        if name.startswith("small_bowel"):
+            yield from _motility(name, part)
+    for verdict, name in ((None, "to_review"), ("accepted", "accepted"), ("rejected", "rejected")):
+        count = sum(episode.verdict == verdict for episode in summary.episodes)
+        meaning = (
+            f"Runs of suspicious frames: {name.replace('_', ' ')}. None at all does not mean a normal exam."
+        )
+        yield Column(f"episodes_{name}", "count", meaning, count)
+    yield Column("lost_images", "images", "Images that could not be decoded.", summary.source.lost)
+    yield Column(
+        "unfamiliar_images",
+        "images",
+        "Black, noisy or unlike the training frames.",
+        summary.unfamiliar_images,
+    )
+    yield Column("synthetic", "", "Yes for the demo's drawn exam.", "yes" if summary.synthetic else "no")
+    yield Column("model", "", "The model's name.", summary.made_by["model"])
+    yield Column("model_hash", "", "Compare only studies that share it.", summary.made_by["model_hash"])
+    yield Column("warnings", "", "What to know before using this row.", " ".join(summary.warnings))
+
+
+def _transit(name: str, transit: Transit | None) -> Iterator[Column]:
+    low, high = (transit and transit.range_minutes) or (None, None)
+    unfinished = (
+        "The least that a transit with an unseen end took. Include it, or slow patients vanish from a mean."
+    )
+    provisional = transit and ("yes" if transit.provisional else "no")
+    yield Column(
+        f"{name}_min",
+        "minutes",
+        "From first entry to first entry; empty unless both are seen.",
+        transit and transit.minutes,
+    )
+    yield Column(
+        f"{name}_status", "", "Complete, provisional, at_least or no_clock.", transit and transit.status
+    )
+    yield Column(f"{name}_provisional", "", "Yes when it rests on a landmark of low confidence.", provisional)
+    yield Column(f"{name}_low_min", "minutes", "The shortest that the landmarks' intervals allow.", low)
+    yield Column(f"{name}_high_min", "minutes", "The longest that the landmarks' intervals allow.", high)
+    yield Column(f"{name}_at_least_min", "minutes", unfinished, transit and transit.at_least_minutes)
+    yield Column(f"{name}_images", "images", "The transit, counted in images.", transit and transit.images)
+    yield Column(f"{name}_at_least_images", "images", unfinished, transit and transit.at_least_images)
+
+
+def _motility(name: str, part: Stretch | None) -> Iterator[Column]:
+    for event in MOTILITY:
+        share = part.events.get(event) if part and part.events else None
+        yield Column(f"{name}_{event}", _SHARE, f"Of what was seen, how much shows '{event}'.", share)
+    yield Column(f"{name}_resting", _SHARE, "Spent with an unchanging view.", part and part.resting)
+    yield Column(
+        f"{name}_contractions",
+        "count",
+        "The lumen closes into wrinkles and reopens.",
+        part and part.contractions,
+    )
+    rate = "For each minute of visible lumen; empty without a true clock, or when too little is visible."
+    yield Column(f"{name}_contractions_per_min", "per minute", rate, part and part.contractions_per_minute)

@@ -1,0 +1,1 @@
+"""The demo's synthetic exam, drawn by code."""
