@@ -1,1 +1,0 @@
-"""The demo: a synthetic exam, drawn by code."""
