@@ -1,11 +1,17 @@
 """Small exams with each image's number drawn into its pixels."""
 
+import io
 from fractions import Fraction
 
 import av
 import cv2
 import numpy as np
 from PIL import Image
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.encaps import encapsulate
+from pydicom.pixels import convert_color_space
+
+from villus.exams import open_exam
 
 BITS = 12
 
@@ -73,3 +79,104 @@ def write_folder(path, frames, name="{}.png"):
     for place, pixels in enumerate(frames):
         Image.fromarray(pixels).save(path / name.format(place), compress_level=1, quality=92)
     return path
+
+
+PATIENT = {"PatientName": "Zyxwv^Quux", "PatientID": "MRN7654321", "PatientBirthDate": "19470311"}
+
+
+def _jpeg(pixels, **options):
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, **{"format": "JPEG", "quality": 92, "subsampling": 1} | options)
+    return buffer.getvalue()
+
+
+def _ybr_422(frames):
+    ybr = convert_color_space(frames, "RGB", "YBR_FULL").reshape(-1, 2, 3)
+    return np.stack([ybr[:, 0, 0], ybr[:, 1, 0], ybr[:, 0, 1], ybr[:, 0, 2]], axis=1).tobytes()
+
+
+def _embedded(path, frames, codec, format):
+    video = write_video(path.with_name(".stream"), frames, codec, format=format)
+    data = video.read_bytes()
+    video.unlink()
+    return encapsulate([data], fragments_per_frame=3, has_bot=False)
+
+
+def write_dicom(path, frames, form="jpeg", **attributes):
+    """A DICOM file of one frame or many, with a patient's identifiers in its header."""
+    frames = np.asarray(frames)
+    syntax, colours, encode = {
+        "rgb": (uid.ExplicitVRLittleEndian, "RGB", frames.tobytes),
+        "planar": (uid.ImplicitVRLittleEndian, "RGB", lambda: frames.transpose(0, 3, 1, 2).tobytes()),
+        "ybr422": (uid.ExplicitVRLittleEndian, "YBR_FULL_422", lambda: _ybr_422(frames)),
+        "rle": (uid.ExplicitVRLittleEndian, "RGB", frames.tobytes),
+        "jpeg": (uid.JPEGBaseline8Bit, "YBR_FULL_422", lambda: encapsulate([*map(_jpeg, frames)])),
+        "jpeg-fragments": (
+            uid.JPEGBaseline8Bit,
+            "YBR_FULL_422",
+            lambda: encapsulate([*map(_jpeg, frames)], fragments_per_frame=2, has_bot=False),
+        ),
+        "jpeg-rgb": (
+            uid.JPEGBaseline8Bit,
+            "RGB",
+            lambda: encapsulate([_jpeg(f, keep_rgb=True, subsampling=0) for f in frames]),
+        ),
+        "jpeg2000": (
+            uid.JPEG2000Lossless,
+            "RGB",
+            lambda: encapsulate([_jpeg(f, format="JPEG2000", no_jp2=True) for f in frames]),
+        ),
+        "mpeg2": (
+            uid.MPEG2MPML,
+            "YBR_PARTIAL_420",
+            lambda: _embedded(path, frames, "mpeg2video", "mpeg2video"),
+        ),
+        "h264": (uid.MPEG4HP41, "YBR_PARTIAL_420", lambda: _embedded(path, frames, "libx264", "mp4")),
+        "h264-ts": (uid.MPEG4HP41, "YBR_PARTIAL_420", lambda: _embedded(path, frames, "libx264", "mpegts")),
+    }[form]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    header = Dataset()
+    header.file_meta = FileMetaDataset()
+    header.file_meta.TransferSyntaxUID = syntax
+    header.SOPClassUID, header.SOPInstanceUID = uid.VideoEndoscopicImageStorage, "1.2.3.4"
+    header.NumberOfFrames, header.Rows, header.Columns, header.SamplesPerPixel = frames.shape
+    header.PhotometricInterpretation, header.PlanarConfiguration = colours, int(form == "planar")
+    header.BitsAllocated, header.BitsStored, header.HighBit, header.PixelRepresentation = 8, 8, 7, 0
+    header.PixelData = encode()
+    header.update(PATIENT | attributes)
+    if form == "rle":
+        header.compress(uid.RLELossless)
+    header.save_as(path, enforce_file_format=True)
+    return path
+
+
+def write_dicom_folder(path, frames, form="jpeg", each=lambda number: {}):
+    """Stills whose names say nothing of their order."""
+    for number, name in enumerate(np.random.default_rng(1).permutation(len(frames))):
+        write_dicom(
+            path / f"IM{name}", [frames[number]], form, **{"InstanceNumber": number + 1} | each(number)
+        )
+    return path
+
+
+def scanned(path, *, threads=1, **options):
+    """The frames of an exam's captures, the numbers drawn in them, and the (closed) exam."""
+    with open_exam(path, **options) as exam:
+        captures = list(exam.scan(64, threads=threads))
+    numbers = [None if capture.view is None else number_in(capture.view) for capture in captures]
+    return [capture.frame for capture in captures], numbers, exam
+
+
+def packet_spans(path):
+    """Each packet's bytes in the file, as (start, stop), in the order stored. Only for MP4, MKV and AVI."""
+    data = path.read_bytes()
+    with av.open(str(path)) as container:
+        packets = [packet for packet in container.demux(video=0) if packet.size]
+        starts = [data.index(bytes(packet), packet.pos) for packet in packets]
+        return [(start, start + packet.size) for start, packet in zip(starts, packets, strict=True)]
+
+
+def overwrite(path, start, stop, byte=b"\0"):
+    with path.open("rb+") as file:
+        file.seek(start)
+        file.write(byte * (stop - start))

@@ -15,12 +15,11 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 
 from villus.errors import ExamError
+from villus.exams.ranking import NO_TIME, rank_packets
 from villus.exams.source import check_count, check_size
 from villus.imaging import MAX_SIDE_PX
 
 Opener = Callable[[], BinaryIO]
-REORDER = 16
-"""No codec shows a frame further than this from its place in the file."""
 DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE_PX + 64) ** 2)}
 
 # Playlists (HLS, DASH, concat) are not among these formats, and no protocol is allowed, not even `file`.
@@ -29,7 +28,6 @@ _STREAMED = ("mpeg", "mpegts", "mpegvideo", "h264", "hevc")
 _OPTIONS = {"format_whitelist": ",".join(_INDEXED + _STREAMED), "protocol_whitelist": "none"}
 _PLAYLISTS = (b"#extm3u", b"ffconcat", b"<mpd", b"[playlist]", b"<asx", b"v=0")
 _KEY_SPACING = 16
-_NO_TIME = -(2**62)
 
 
 @dataclass(frozen=True)
@@ -93,35 +91,37 @@ class Container:
     def list_packets(self) -> Packets:
         """Headers miscount frames, or do not count them: go through the whole file."""
         self._rewind()
-        times, slack, hidden, keys = array("q"), array("q"), [], [(0, 0, -1, 0)]
-        position, payload, end_s, broken = -1, 0, 0.0, False
-        own, last = self.stream.index, None
+        stamps, positions, slack = array("q"), array("q"), array("q")
+        hidden, keys = [], [(0, 0, -1, 0)]
+        position, skipped, payload, sound_end_s, broken = -1, 0, 0, 0.0, False
+        own, by_dts = self.stream.index, self._format == "avi"
         for packet in self._demux():
             if packet.stream_index != own:
                 payload += packet.size
-                end_s = max(end_s, _end_s(packet)) if packet.stream.type == "audio" else end_s
+                sound_end_s = max(sound_end_s, _end_s(packet))
                 continue
-            number, pts, place = len(times), packet.pts, packet.pos
-            if place is None:
-                slack.append(slack[-1] if slack else 0)
-            else:
-                position = place
-                slack.append(place - payload)
+            number, stamp = len(stamps), packet.dts if by_dts or packet.pts is None else packet.pts
+            check_count(self.path, number + 1)
+            if packet.pos is not None:
+                position, skipped = packet.pos, packet.pos - payload
             payload += packet.size
-            stamp = packet.dts if pts is None or self._format == "avi" else pts
-            times.append(_NO_TIME if stamp is None else stamp)
+            stamps.append(NO_TIME if stamp is None else stamp)
+            positions.append(position)
+            slack.append(skipped)
             if packet.is_discard:
                 hidden.append(number)
-            if packet.is_keyframe and number >= keys[-1][0] + _KEY_SPACING:
-                key = (number, stamp or 0, position, zlib.crc32(packet))
-                keys += [key] if key[2] > keys[-1][2] else []
-            broken, last = packet.is_corrupt, packet
-            check_count(self.path, number + 1)
-        if last is None or len(hidden) == len(times):
+            if packet.is_keyframe and number >= keys[-1][0] + _KEY_SPACING and position > keys[-1][2]:
+                keys.append((number, stamp or 0, position, zlib.crc32(packet)))
+            broken = packet.is_corrupt
+        if len(hidden) == len(stamps):
             raise ExamError(f"{self.path} holds no frames. Export the exam again.")
-        ranks = _rank(np.array(times), np.array(slack), hidden)
+        times = np.array(stamps)
+        if by_dts and len(entries := self.stream.index_entries) > len(times):
+            # AVI has no timestamps to show a gap, but its index lists the packets that were wiped out.
+            times = np.searchsorted(np.sort([entry.pos for entry in entries]), positions, "right") - 1
+        ranks = rank_packets(times, np.array(slack), hidden)
         check_count(self.path, int(ranks.max()) + 1)
-        return Packets(ranks, np.array(keys), broken or self._ends_early(np.array(times), end_s))
+        return Packets(ranks, np.array(keys), broken or self._ends_early(times, sound_end_s))
 
     def _ends_early(self, times: NDArray[np.int64], other_end_s: float) -> bool:
         """Whether the file promises more than it holds. One frame too many is a common miscount."""
@@ -137,7 +137,7 @@ class Container:
         if self._container.duration is None:
             return self._format == "asf"  # FFmpeg drops the duration when the file's size belies it.
         tick = float(self.stream.time_base or 0)
-        known = np.sort(times[times != _NO_TIME]) * tick
+        known = np.sort(times[times != NO_TIME]) * tick
         step = np.diff(known).max(initial=0.04)
         end_s = max(known.max(initial=0), other_end_s)
         return bool(len(known) > 1 and self._container.duration / av.time_base > end_s + 3.5 * step)
@@ -187,51 +187,7 @@ class Container:
 
 
 def _end_s(packet: av.Packet) -> float:
-    return float(((packet.pts or 0) + (packet.duration or 0)) * packet.time_base)
-
-
-def _rank(times: NDArray[np.int64], slack: NDArray[np.int64], hidden: list[int]) -> NDArray[np.int64]:
-    """Rank packets by timestamp where that is credible, leaving room for those that damage wiped out.
-
-    `slack` counts the bytes before each packet that belong to no packet.
-    """
-    ranks = np.full(len(times), -1)
-    shown = np.delete(np.arange(len(times)), hidden)
-    times, slack = times[shown], slack[shown]
-    known = times != _NO_TIME
-    # MPEG files stamp only some packets. The others stay where they are in the file.
-    order = np.arange(len(times))
-    order[known] = np.flatnonzero(known)[np.argsort(times[known], kind="stable")]
-    if np.abs(order - np.arange(len(order))).max() > REORDER:
-        order = np.arange(len(times))
-    ranks[shown[order]] = np.arange(len(order)) + np.cumsum(_missing(times[order], slack))
-    return ranks
-
-
-def _missing(times: NDArray[np.int64], slack: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The frames missing before each. A pause in a steady rate is a loss only if bytes were skipped."""
-    missing = np.zeros(len(times), np.int64)
-    places = np.flatnonzero(times != _NO_TIME)
-    if len(places) < 8:
-        return missing
-    spans, counts = np.diff(times[places]), np.diff(places)
-    usual = np.median(spans / counts)
-    steady = np.abs(spans - counts * usual) < 0.25 * usual
-    if steady.mean() < 0.8:
-        return missing
-    extra = np.rint(spans / (spans[steady].sum() / counts[steady].sum())).astype(np.int64) - counts
-    skipped = np.diff(slack, prepend=slack[0])
-    overhead = 2 * np.quantile(np.abs(skipped), 0.95) + 256
-    for damage in np.flatnonzero(skipped > overhead):
-        low, high = np.searchsorted(places, [damage - REORDER, damage + REORDER])
-        near = extra[low:high]
-        if 0 < near.sum() <= skipped[damage]:
-            # Timestamps around the damage may be misplaced; their sum is not.
-            missing[places[1:][low:high]] = np.diff(
-                np.minimum(np.cumsum(near.clip(0)), near.sum()), prepend=0
-            )
-            near[:] = 0
-    return missing
+    return float(((packet.pts or 0) + (packet.duration or 0)) * (packet.time_base or 0))
 
 
 def _why_unreadable(start: bytes) -> str:

@@ -168,7 +168,12 @@ def _exams_in(path: Path, visited: set[Path]) -> list[Path]:
             exams += _exams_in(path / entry.name, visited)
         elif entry.name not in stills and _is_exam_file(entry):
             exams.append(path / entry.name)
-    # A thumbnail or two beside each video is no exam, and a folder of thumbnails among frames is none.
-    if len(stills) > 10 * len(exams):
-        return [path, *(exam for exam in exams if not exam.is_dir())]
+    # A thumbnail or two beside each exam is no exam, nor is a folder of thumbnails among frames.
+    files = [exam for exam in exams if not exam.is_dir()]
+    if len(stills) > 10 * len(files) + 2 * (len(exams) - len(files)):
+        return [
+            path,
+            *files,
+            *(exam for exam in exams if exam.is_dir() and len(frame_files(exam)) > len(stills)),
+        ]
     return exams

@@ -78,8 +78,8 @@ def find_hold(source: Source, field: OpticalField, forced: int | None) -> Hold:
     if not sizes or len(gaps) < (3 if np.median(sizes) > _CLEAR else 12) or 2 * restless > len(sizes):
         return Hold()
     frames, even = _rhythm(gaps)
-    drift = float(np.median(drifts))
-    if frames == 1 or drift > min(_REPEAT, np.median(sizes) / 2):
+    size, drift = float(np.median(sizes)), float(np.median(drifts))
+    if frames == 1 or drift > min(size / 2, max(_REPEAT, size / 20)):
         return Hold()
     return Hold(frames, _phase(jumps, frames) if even else 0, True, even, max(_FAINT, 2.5 * drift))
 

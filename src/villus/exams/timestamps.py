@@ -114,7 +114,7 @@ def rising(times: Times, rows: NDArray[np.intp], where: Callable[[int], str]) ->
     for place in np.flatnonzero(seconds[1:] < seconds[:-1])[:1]:
         raise TableError(
             f"{where(rows[place + 1])}: the clock runs backwards, by "
-            f"{float(seconds[place]) - float(seconds[place + 1]):g} s. Correct this time or the one before it."
+            f"{float(seconds[place]) - float(seconds[place + 1]):g} s. Correct this time or the one before."
         )
     if (span := float(seconds[-1]) - float(seconds[0])) > LONGEST_EXAM_S:
         raise TableError(

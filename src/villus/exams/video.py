@@ -16,8 +16,9 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from villus.cores import usable_cores
-from villus.exams.container import REORDER, Container, Opener, Packets
+from villus.exams.container import Container, Opener, Packets
 from villus.exams.notes import SourceIndex
+from villus.exams.ranking import REORDER
 from villus.exams.source import Picture, Source, T, lost_frame
 from villus.imaging import Pixels
 
