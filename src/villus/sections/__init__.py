@@ -3,7 +3,8 @@
 from villus.sections.decoder import find_sections, sections_for
 from villus.sections.edits import review
 from villus.sections.evidence import Evidence
-from villus.sections.result import REASONS, UNKNOWN, Landmark, Run, Sections, no_sections
+from villus.sections.result import REASONS, UNKNOWN, Landmark, Run, Sections, no_sections, tolerance
+from villus.sections.scores_table import Segmentation, segment
 from villus.sections.times import LandmarkReport, Transit, describe_landmarks, transits
 
 __all__ = [
@@ -14,11 +15,14 @@ __all__ = [
     "LandmarkReport",
     "Run",
     "Sections",
+    "Segmentation",
     "Transit",
     "describe_landmarks",
     "find_sections",
     "no_sections",
     "review",
     "sections_for",
+    "segment",
+    "tolerance",
     "transits",
 ]

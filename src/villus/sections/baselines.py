@@ -15,7 +15,7 @@ def ordered_fit(scores: NDArray[np.floating]) -> NDArray[np.int8]:
     return best_ordered_path(best / np.maximum(best.sum(axis=1, keepdims=True), 1), switch=1e-6)
 
 
-def viterbi(scores: NDArray[np.floating], *, floor: float = 1e-3, switch: float = 10.0) -> NDArray[np.int8]:
+def viterbi(scores: NDArray[np.floating], *, floor: float = 1e-3, switch: float = 1.0) -> NDArray[np.int8]:
     """The most probable path of a left-to-right hidden Markov model that emits the scores.
 
     `floor` is added to each probability, and `switch` is the log-odds against leaving an organ.

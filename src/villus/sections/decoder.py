@@ -1,26 +1,53 @@
-"""Divide an exam into organs."""
+"""Divide an exam into organs, and say how far to trust each landmark."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from villus.sections.baselines import ordered_fit
+from villus.sections.bias import find_bias
+from villus.sections.cells import Cutter
+from villus.sections.chain import Errors, infer, learn
+from villus.sections.confidence import judge
 from villus.sections.evidence import Evidence
-from villus.sections.result import Landmark, Sections, assemble, first_entries, no_sections
+from villus.sections.priors import Anatomy, Belief
+from villus.sections.result import Sections, no_sections
+from villus.sections.votes import Votes, cast_votes, clearness, measure_motion, probabilities
 
 if TYPE_CHECKING:
     from villus.models import Model
 
+LEARNING_STEPS = 2
+_UNREADABLE_SHARE = 0.9
+
 
 def find_sections(evidence: Evidence) -> Sections:
-    if not np.isfinite(evidence.scores).any():
+    """Divide an exam into organs, in the order the capsule passes them.
+
+    Any organ may be absent, and the capsule may go back over the pylorus or the valve. A passage that is
+    only probable gets no landmark: it is named in `doubtful` and in a warning.
+    """
+    scores = probabilities(evidence)
+    if not scores.any() or evidence.unfamiliar_share > _UNREADABLE_SHARE:
         return no_sections(len(evidence.scores), reason="unreadable")
-    organ = ordered_fit(evidence.scores)
-    found = {
-        name: Landmark(image=image, interval=(0, len(organ) - 1), confidence="low")
-        for name, image in first_entries(organ).items()
-    }
-    return assemble(organ, found, method="four-section fit", cut_short=evidence.cut_short)
+    motion = measure_motion(evidence)
+    weight = motion * clearness(evidence)
+    votes = cast_votes(scores, weight, motion)
+    bias = find_bias(scores, votes)
+    if bias is None:
+        belief = _decode(votes)
+    elif bias.fair is not None:
+        belief = _decode(cast_votes(bias.fair, weight, motion))
+    else:
+        belief = bias.steps
+    return judge(belief, votes, evidence, biased=bias is not None)
+
+
+def _decode(votes: Votes) -> Belief:
+    anatomy, cutter, usual = Anatomy(len(votes)), Cutter(votes), Errors.usual(len(votes))
+    posterior = infer(cutter.coarse(), usual, anatomy)
+    for _ in range(LEARNING_STEPS - 1):
+        posterior = infer(posterior.cells, learn(posterior, usual), anatomy)
+    return infer(cutter.fine(posterior), learn(posterior, usual), anatomy).belief()
 
 
 def sections_for(model: "Model", evidence: Evidence) -> Sections:

@@ -31,7 +31,9 @@ def review(
         return sections
     _check(sections.images, confirmed, removed, returns)
     found = _landmarks(sections, confirmed, removed)
-    reasons: dict[str, Reason] = {name: why for name, why in sections.absent.items() if why in _UNPLACED}
+    reasons: dict[str, Reason] = {
+        name: why for name, why in sections.absent.items() if why in (*_UNPLACED, "not_in_model")
+    }
     reasons |= dict.fromkeys(removed, "removed")
 
     section = np.full(sections.images, _opening(sections, found), np.int8)

@@ -22,3 +22,7 @@ class Evidence:
     """The file ends before the recording did."""
     unproven: tuple[str, ...] = ()
     """Organs that the model was not tested on. A landmark beside one is never `high`."""
+
+    @property
+    def unfamiliar_share(self) -> float:
+        return 0.0 if self.unfamiliar is None or not len(self.unfamiliar) else float(self.unfamiliar.mean())

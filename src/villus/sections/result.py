@@ -14,7 +14,14 @@ UNKNOWN = -1
 
 Confidence = Literal["high", "low", "confirmed"]
 Reason = Literal[
-    "starts_beyond", "not_reached", "cut_short", "no_organ_head", "removed", "skipped", "unreadable"
+    "starts_beyond",
+    "not_reached",
+    "cut_short",
+    "no_organ_head",
+    "removed",
+    "skipped",
+    "unreadable",
+    "not_in_model",
 ]
 REASONS: dict[Reason, str] = {
     "starts_beyond": "the exam starts beyond it",
@@ -24,6 +31,7 @@ REASONS: dict[Reason, str] = {
     "removed": "the reader removed it",
     "skipped": "the exam goes on to a later organ without showing this one",
     "unreadable": "too few frames show a recognisable organ",
+    "not_in_model": "the model does not know one of the organs that meet there",
 }
 """Why a landmark is absent, in words for a report."""
 
@@ -61,6 +69,11 @@ class Sections(Record):
         """Each image's index in `ORGANS`, or `UNKNOWN`."""
         lengths = [run.stop - run.start for run in self.runs]
         return np.repeat(np.array([run.organ for run in self.runs], np.int8), np.array(lengths, int))
+
+
+def tolerance(images: int) -> float:
+    """How many images a landmark may be off and still be right: specialists differ by a median of 400."""
+    return min(400, 0.05 * images)
 
 
 def run_starts(values: NDArray[np.generic]) -> NDArray[np.intp]:
@@ -111,6 +124,15 @@ def assemble(
         returns=tuple(run for run in runs if UNKNOWN < run.organ < furthest[run.start]),
         method=method,
     )
+
+
+def bare_sections(organ: NDArray[np.integer], *, method: str, cut_short: bool = False) -> Sections:
+    """The sections of a method that says nothing of its own error: any landmark could be anywhere."""
+    found = {
+        name: Landmark(image=image, interval=(0, len(organ) - 1), confidence="low")
+        for name, image in first_entries(organ).items()
+    }
+    return assemble(organ, found, method=method, cut_short=cut_short)
 
 
 def no_sections(images: int, *, reason: Reason = "no_organ_head") -> Sections:

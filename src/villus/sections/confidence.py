@@ -1,0 +1,160 @@
+"""From a belief to landmarks, with intervals and a confidence that are meant to hold."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.sections.evidence import Evidence
+from villus.sections.priors import BACK_IN_BOWEL, BACK_IN_STOMACH, FURTHEST, ORGAN, Belief
+from villus.sections.result import Landmark, Reason, Sections, assemble, tolerance
+from villus.sections.votes import Votes
+from villus.vocabulary import LANDMARKS, ORGANS
+
+METHOD = "Villus's run-aware decoder"
+CALIBRATED_ON = (
+    "Intervals and confidence were calibrated on simulated scores along the organ boundaries of real exams "
+    "(Galar 1 to 60 and a quarter of Rhode Island), not on whole exams with images."
+)
+
+PRESENT = (0.9, 0.95, 0.98)
+"""How probable each passage must be to get a landmark. A false 'reached the colon' does the most harm."""
+DOUBTFUL = 0.2
+SURE = 0.93
+"""The belief within tolerance of a `high` landmark."""
+TAIL = 0.01
+MARGIN = (0.06, 0.3, 0.4)
+"""Added to each side of an interval, in tolerances: a wrong run that touches a junction leaves no trace."""
+SOUND_EXAM, SOUND_SECTION = 0.88, 0.7
+"""The share of votes that must agree with the sections for a `high` landmark."""
+
+Organs = NDArray[np.int8]
+
+
+def judge(belief: Belief, votes: Votes, evidence: Evidence, *, biased: bool) -> Sections:
+    section, entries = _split(belief)
+    organ = _with_returns(belief, section, entries)
+    weight = votes.shares.sum(axis=0)
+    against = weight - np.take_along_axis(votes.shares, section[None].astype(np.intp), axis=0)[0]
+    wrong = float(against.sum() / max(weight.sum(), 1e-9))
+    distrust = _distrust(against * (organ == section), wrong, evidence, biased)
+    shaky = np.bincount(section, against, 4) > (1 - SOUND_SECTION) * np.bincount(section, weight, 4)
+    shaky |= [name in evidence.unproven for name in ORGANS]
+
+    found = {}
+    for entered, image in entries.items():
+        crossed_again = np.any((section == entered) & (organ < entered))
+        trusted = not (distrust or crossed_again or shaky[entered] or shaky[section[image - 1]])
+        margin = MARGIN[entered - 1] * (np.interp(wrong, (0, 0.015), (0.3, 1)) if trusted else 2)
+        found[LANDMARKS[entered - 1]] = _landmark(belief, entered - 1, image, float(margin), trusted)
+
+    unknown = _not_in_model(evidence)
+    sections = assemble(organ, found, method=METHOD, cut_short=evidence.cut_short, reasons=unknown)
+    presence = dict(zip(LANDMARKS, belief.entries.sum(axis=1), strict=True))
+    possible = [name for name in sections.absent if presence[name] >= DOUBTFUL]
+    doubtful = tuple(name for name in sections.absent if name in possible or name in unknown or distrust)
+    warnings = (*distrust, *(_possible(belief, name) for name in possible), *_went_back(sections))
+    return sections.model_copy(
+        update={"doubtful": doubtful, "warnings": warnings, "calibrated_on": CALIBRATED_ON}
+    )
+
+
+def _quantile(belief: Belief, landmark: int, share: float) -> int:
+    """Of the landmark's place, given that the exam has it."""
+    below = np.cumsum(belief.entries[landmark])
+    return int(belief.edges[np.searchsorted(below, share * below[-1])])
+
+
+def _split(belief: Belief) -> tuple[Organs, dict[int, int]]:
+    """The furthest organ reached at each image, and the image at which each organ is entered."""
+    images = int(belief.edges[-1])
+    entries: dict[int, int] = {}
+    earliest = 1
+    for landmark, needed in enumerate(PRESENT):
+        if belief.entries[landmark].sum() >= needed and earliest < images:
+            entries[landmark + 1] = max(earliest, _quantile(belief, landmark, 0.5))
+            earliest = entries[landmark + 1] + 1
+    opening = np.diff(belief.edges) * (belief.edges[:-1] < min(entries.values(), default=images))
+    held = np.bincount(FURTHEST, opening @ belief.phases)
+    section = np.full(images, held[: min(entries, default=4)].argmax(), np.int8)
+    for organ, image in entries.items():
+        section[image:] = organ
+    return section, entries
+
+
+def _with_returns(belief: Belief, section: Organs, entries: dict[int, int]) -> Organs:
+    organ = section.copy()
+    for phase in (BACK_IN_STOMACH, BACK_IN_BOWEL):
+        if FURTHEST[phase] in entries:
+            back = np.repeat(belief.phases[:, phase] > 0.5, np.diff(belief.edges)) & (
+                section == FURTHEST[phase]
+            )
+            back[entries[FURTHEST[phase]]] = False
+            organ[back] = ORGAN[phase]
+    return organ
+
+
+def _landmark(belief: Belief, landmark: int, image: int, margin: float, trusted: bool) -> Landmark:
+    images = int(belief.edges[-1])
+    near = abs(belief.edges[:-1] - image) <= tolerance(images)
+    pad = math.ceil(margin * tolerance(images))
+    low, high = (
+        min(image, _quantile(belief, landmark, TAIL)),
+        max(image, _quantile(belief, landmark, 1 - TAIL)),
+    )
+    return Landmark(
+        image=image,
+        interval=(max(1, low - pad), min(images - 1, high + pad)),
+        confidence="high" if trusted and belief.entries[landmark, near].sum() >= SURE else "low",
+    )
+
+
+def _distrust(against: NDArray[np.floating], wrong: float, evidence: Evidence, biased: bool) -> list[str]:
+    """The reason, if there is one, for which no landmark of this exam can be `high`."""
+    window = math.ceil(2 * tolerance(len(against))) + 2
+    total = np.r_[0, np.cumsum(against, dtype=np.float64)]
+    if evidence.unfamiliar_share > 0.5:
+        why = f"{evidence.unfamiliar_share:.0%} of the frames are unlike those the model knows"
+    elif biased:
+        why = "The organ scores often name a later organ than the exam's course allows"
+    elif wrong > 1 - SOUND_EXAM:
+        why = f"{wrong:.0%} of the organ scores contradict the anatomical order"
+    elif np.any(total[window:] - total[:-window] > 0.8 * window):
+        why = "A long stretch of organ scores contradicts the anatomical order"
+    else:
+        return []
+    return [f"{why}, so every landmark needs checking."]
+
+
+def _not_in_model(evidence: Evidence) -> dict[str, Reason]:
+    """Hard decisions may just never name an organ; a column of zeros beside graded scores is a missing class."""
+    positive = evidence.scores[:: 1 + len(evidence.scores) // 1000] > 0
+    graded = np.mean(positive.sum(axis=1) > 1) > 0.5
+    lacks = [
+        (graded or name in evidence.unproven) and not np.any(evidence.scores[:, organ] > 0)
+        for organ, name in enumerate(ORGANS)
+    ]
+    return {name: "not_in_model" for place, name in enumerate(LANDMARKS) if lacks[place] or lacks[place + 1]}
+
+
+def _possible(belief: Belief, name: str) -> str:
+    landmark = LANDMARKS.index(name)
+    return (
+        f"The capsule may enter the {_words(landmark + 1)} near image {_quantile(belief, landmark, 0.5):,}, "
+        "but a run of wrong scores would look the same, so no landmark is given. Check it."
+    )
+
+
+def _went_back(sections: Sections) -> list[str]:
+    warnings = []
+    for organ in sorted({run.organ for run in sections.returns}):
+        runs = [run for run in sections.returns if run.organ == organ]
+        warnings.append(
+            f"The capsule seems to go back into the {_words(organ)} between images {runs[0].start:,} and "
+            f"{runs[-1].stop - 1:,}. The landmark is its first entry into the {_words(organ + 1)}."
+        )
+    return warnings
+
+
+def _words(organ: int) -> str:
+    return ORGANS[organ].replace("_", " ")

@@ -1,0 +1,82 @@
+"""How much each image counts, and for which organ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.sections.evidence import Evidence
+
+Floats = NDArray[np.float32]
+
+SHARPNESS = 8.0
+DOUBT_POWER = 1.0
+OBSCURED_DISCOUNT = 0.7
+RESTING_WEIGHT = 0.01
+_FEATURES_READ = 48
+_BLOCK = 8192
+
+
+@dataclass(frozen=True)
+class Votes:
+    shares: Floats
+    """(4, images). An image's shares sum to its weight: 1 for a new view scored with the usual certainty."""
+    motion: Floats
+    """From `RESTING_WEIGHT`, for an image that repeats the last, to 1."""
+
+    def __len__(self) -> int:
+        return len(self.motion)
+
+
+def sum_between(values: NDArray[np.floating], edges: NDArray[np.integer]) -> NDArray[np.float64]:
+    """(cells, ...): sums of (..., images) from each of the rising `edges` to the next, the last being the end."""
+    return np.add.reduceat(values, edges[:-1], axis=-1, dtype=np.float64).T
+
+
+def probabilities(evidence: Evidence) -> Floats:
+    """(4, images), each image summing to 1, or to 0 if it is lost, unfamiliar or an abstention."""
+    scores = np.array(evidence.scores.T, np.float32, order="C")
+    top = scores.max(axis=0)
+    mute = ~np.isfinite(top) | (top == scores.min(axis=0))
+    if evidence.unfamiliar is not None:
+        mute |= evidence.unfamiliar
+    scores[:, mute] = 0
+    return scores / np.where(mute, 1, scores.sum(axis=0))
+
+
+def cast_votes(scores: Floats, weight: Floats, motion: Floats) -> Votes:
+    """Certainty is judged against this exam's own, so bold and timid classifiers vote alike."""
+    top = scores.max(axis=0)
+    certainty = np.maximum(top - 0.25, 0)
+    usual = max(float(np.quantile(certainty[top > 0], 0.75)), 1e-6)
+    shares = np.exp(np.maximum((scores - top) * (0.75 * SHARPNESS / usual), -30))
+    shares *= np.minimum(certainty / usual, 1) ** DOUBT_POWER * weight / shares.sum(axis=0)
+    return Votes(shares, motion)
+
+
+def clearness(evidence: Evidence) -> Floats:
+    """Bubbles and turbid content look alike in every organ."""
+    if evidence.obscured is None:
+        return np.ones(len(evidence.scores), np.float32)
+    return (1 - OBSCURED_DISCOUNT * np.nan_to_num(evidence.obscured)).astype(np.float32)
+
+
+def measure_motion(evidence: Evidence) -> Floats:
+    """How far each image is from repeating the last. Equal scores are no sign of rest; equal features are."""
+    features, images = evidence.features, len(evidence.scores)
+    motion = np.ones(images, np.float32)
+    if features is None:
+        return motion
+    some = slice(None, None, max(1, features.shape[1] // _FEATURES_READ))
+    steps = np.full(images, np.nan, np.float32)
+    for start in range(0, images - 1, _BLOCK):
+        change = np.diff(features[start : start + _BLOCK + 1, some].astype(np.float32), axis=0)
+        steps[start + 1 : start + _BLOCK + 1] = np.einsum("ij,ij->i", change, change)
+    seen = np.flatnonzero(np.isfinite(steps))
+    if not len(seen):
+        return motion
+    spread = features[seen[:: 1 + len(seen) // 1000], some].astype(np.float32).var(axis=0).sum()
+    moving = min(0.2 * spread, 0.5 * np.quantile(steps[seen], 0.9))
+    if moving > 0:
+        motion[seen] = np.maximum(np.minimum(steps[seen] / moving, 1) ** 2, RESTING_WEIGHT)
+    return motion
