@@ -1,0 +1,144 @@
+"""The 25 × 25 convolution and the max-pooling after it, for a tenth of the arithmetic.
+
+Along the rows, a Fourier transform turns the convolution into a product; down the columns it stays a
+sum. Every step is then a large real matrix product, which a CPU does at full speed, and ONNX Runtime as
+well as PyTorch. Two identities save a third of what remains:
+
+- A complex product needs three real ones (Gauss). With t = (a + b)c, (a + bi)(c + di) is
+  t − b(c + d) + (t + a(d − c))i.
+- About the middle of a row, cosines are even and sines odd, so its halves are their sum and difference.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def waves(places: Tensor, frequencies: int) -> tuple[Tensor, Tensor]:
+    """The real and imaginary parts of a Fourier transform of period 2 × `frequencies`.
+
+    The frequencies lie halfway between the usual ones, so that none is purely real and all are treated alike.
+    """
+    angles = torch.outer((torch.arange(frequencies) + 0.5).double(), places.double()) * torch.pi / frequencies
+    return angles.cos().float(), -angles.sin().float()
+
+
+def frequencies_for(side: int, kernel: int) -> int:
+    """Just enough for a period with so many zeros beyond the image that nothing wraps around."""
+    return (side + kernel // 2 + 1) // 2
+
+
+class PooledConvolution(nn.Conv2d):
+    """`max_pool2d(conv2d(images), pool)` for square images of an even side, which the convolution keeps.
+
+    The parameters are an ordinary convolution's.
+    """
+
+    of_pixels: Tensor
+    of_taps: Tensor
+    inverse: Tensor
+
+    def __init__(self, inputs: int, outputs: int, *, kernel: int, side: int, pool: int) -> None:
+        super().__init__(inputs, outputs, kernel, padding=kernel // 2)
+        self.pool, self.reach = pool, kernel // 2
+        frequencies = frequencies_for(side, kernel)
+        a, b = waves(torch.arange(side) - (side - 1) / 2, frequencies)
+        c, d = waves(self.reach - torch.arange(kernel), frequencies)
+        self.register_buffer("of_pixels", torch.stack([a + b, b, a]), persistent=False)
+        self.register_buffer("of_taps", torch.stack([c, -c - d, d - c]) / frequencies, persistent=False)
+        self.register_buffer("inverse", torch.stack([a.T, b.T]), persistent=False)
+
+    def kernel_spectra(self) -> Tensor:
+        """(Gauss's 3 terms, frequencies, kernel rows × inputs, outputs)."""
+        return torch.einsum("gfx,ocyx->gfyco", self.of_taps, self.weight).flatten(2, 3)
+
+    def forward(self, images: Tensor) -> Tensor:
+        # A GPU has fast convolutions of its own, and the fast form gives no gradient to the image.
+        if images.device.type != "cpu" or images.requires_grad:
+            return functional.max_pool2d(super().forward(images), self.pool)
+        with torch.autocast("cpu", enabled=False):
+            pooled = _ConvolveAndPool.apply(images, self.kernel_spectra(), self)
+        return (pooled + self.bias).permute(0, 3, 2, 1)
+
+
+class _ConvolveAndPool(torch.autograd.Function):
+    """Gives (n, columns, rows, outputs). One frame at a time, so that unpooled maps stay in the cache."""
+
+    @staticmethod
+    def forward(ctx: Any, images: Tensor, kernels: Tensor, layer: PooledConvolution) -> Tensor:
+        side, outputs = images.shape[-1], layer.out_channels
+        middle = side // 2
+        spectra = images.new_empty(2, kernels.shape[1], side, outputs)
+        halves, maps = images.new_empty(2, middle, side * outputs), images.new_empty(side, side * outputs)
+        pooled = images.new_empty(len(images), side // layer.pool, side // layer.pool, outputs)
+        winners = torch.empty_like(pooled, dtype=torch.int64)
+        for frame, windows in enumerate(_windows(images, layer)):
+            spectra[1] = torch.bmm(windows[0], kernels[0], out=spectra[0])
+            spectra.flatten(0, 1).baddbmm_(windows[1:].flatten(0, 1), kernels[1:].flatten(0, 1))
+            even, odd = torch.bmm(layer.inverse[:, middle:], spectra.flatten(2), out=halves)
+            torch.add(even, odd, out=maps[middle:])
+            maps[:middle] = even.sub_(odd).flip(0)
+            image = maps.view(1, side, side, outputs).permute(0, 3, 1, 2)
+            best = functional.max_pool2d(image, layer.pool, return_indices=True)
+            pooled[frame], winners[frame] = (one[0].permute(1, 2, 0) for one in best)
+        ctx.save_for_backward(images, winners)
+        ctx.layer, ctx.shape = layer, kernels.shape
+        return pooled
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor, None]:
+        (images, winners), layer = ctx.saved_tensors, ctx.layer
+        side, outputs = images.shape[-1], layer.out_channels
+        middle = side // 2
+        total = images.new_zeros(ctx.shape)
+        spectra = images.new_empty(3, total.shape[1], side, outputs)
+        halves, maps = images.new_empty(2, middle, side * outputs), images.new_empty(side, side * outputs)
+        for windows, winner, gradient in zip(_windows(images, layer), winners, gradients[0], strict=True):
+            maps.view(-1, outputs).zero_().scatter_(0, winner.flatten(0, 1), gradient.flatten(0, 1))
+            mirrored = maps[:middle].flip(0)
+            torch.add(maps[middle:], mirrored, out=halves[0])
+            torch.sub(maps[middle:], mirrored, out=halves[1])
+            torch.bmm(layer.inverse[:, middle:].mT, halves, out=spectra[1:].flatten(2))
+            torch.add(spectra[1], spectra[2], out=spectra[0])
+            total.flatten(0, 1).baddbmm_(windows.flatten(0, 1).mT, spectra.flatten(0, 1))
+        return None, total, None
+
+
+def _windows(images: Tensor, layer: PooledConvolution) -> Iterator[Tensor]:
+    """For each image, the spectra of the rows that each output row draws on. All share one buffer."""
+    (terms, frequencies, side), inputs = layer.of_pixels.shape, layer.in_channels
+    windows = images.new_empty(terms, frequencies, side, layer.kernel_size[0] * inputs)
+    for image in images:
+        columns = functional.pad(image.permute(2, 1, 0), (0, 0, layer.reach, layer.reach))
+        rows = layer.of_pixels @ columns.reshape(side, -1)
+        yield windows.copy_(rows.unfold(2, windows.shape[3], inputs))
+
+
+class FrozenConvolution(nn.Module):
+    """A trained `PooledConvolution` in operators that export to ONNX, its kernels' spectra worked out once."""
+
+    kernels: Tensor
+    of_pixels: Tensor
+    inverse: Tensor
+
+    def __init__(self, layer: PooledConvolution) -> None:
+        super().__init__()
+        self.pool, self.reach, self.bias = layer.pool, layer.reach, layer.get_parameter("bias")
+        self.register_buffer("kernels", layer.kernel_spectra().detach().flatten(0, 1).mT.contiguous())
+        self.register_buffer("of_pixels", layer.of_pixels.flatten(0, 1))
+        self.register_buffer("inverse", torch.cat(list(layer.inverse), dim=1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        inputs, side = images.shape[1:3]
+        (products, outputs, _), small = self.kernels.shape, side // self.pool
+        columns = functional.pad(images, (0, 0, self.reach, self.reach)).flatten(1, 2).mT
+        rows = (self.of_pixels @ columns).reshape(-1, products, inputs, side + 2 * self.reach)
+        windows = torch.cat([rows[..., top : top + side] for top in range(2 * self.reach + 1)], dim=2)
+        shared, own = (self.kernels @ windows).reshape(-1, 3, products // 3 * outputs * side).split([1, 2], 1)
+        maps = self.inverse @ (shared + own).reshape(-1, self.inverse.shape[1], outputs * side)
+        narrow = maps.reshape(-1, self.pool, outputs * side).amax(dim=1).reshape(-1, small, outputs * side)
+        pooled = narrow.mT.reshape(-1, self.pool, small).amax(dim=1).reshape(-1, outputs, small, small)
+        return pooled + self.bias[:, None, None]
