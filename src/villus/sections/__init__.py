@@ -2,7 +2,7 @@
 
 from villus.sections.decoder import find_sections, sections_for
 from villus.sections.edits import review
-from villus.sections.evidence import Evidence
+from villus.sections.evidence import Evidence, evidence_from
 from villus.sections.result import REASONS, UNKNOWN, Landmark, Run, Sections, no_sections, tolerance
 from villus.sections.scores_table import Segmentation, segment
 from villus.sections.times import LandmarkReport, Transit, describe_landmarks, transits
@@ -18,6 +18,7 @@ __all__ = [
     "Segmentation",
     "Transit",
     "describe_landmarks",
+    "evidence_from",
     "find_sections",
     "no_sections",
     "review",

@@ -163,7 +163,7 @@ def _transitions(errors: Errors, anatomy: Anatomy) -> tuple[Array, Array]:
         modes[1:] = occupancy[organ] / errors.lengths[_LONG, None]
         modes[0, 1:] = errors.rates[organ]
         np.fill_diagonal(modes, 1)
-    entering = [anatomy.entries * (FURTHEST == organ) for organ in (1, 2, 3)]
+    entering = [anatomy.entries * (organ == FURTHEST) for organ in (1, 2, 3)]
     onward = np.stack([crossing * odds[:, None, :, None] for odds in entering])
     states = PHASES * _MODES
     return within.reshape(states, states), onward.reshape(3, states, states)

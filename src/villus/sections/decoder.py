@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from villus.sections.bias import find_bias
 from villus.sections.cells import Cutter
 from villus.sections.chain import Errors, infer, learn
+from villus.sections.coimbra import coimbra_sections
 from villus.sections.confidence import judge
 from villus.sections.evidence import Evidence
 from villus.sections.priors import Anatomy, Belief
@@ -51,4 +50,5 @@ def _decode(votes: Votes) -> Belief:
 
 
 def sections_for(model: "Model", evidence: Evidence) -> Sections:
-    return find_sections(evidence)
+    """By Coimbra's method for a model of kind `coimbra`, and by ours for any other."""
+    return coimbra_sections(model, evidence) if model.record.kind == "coimbra" else find_sections(evidence)

@@ -1,9 +1,15 @@
 """What is known about each image of an exam before it is divided into organs."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+from villus.vocabulary import OBSCURED, ORGANS
+
+if TYPE_CHECKING:
+    from villus.models import Model
 
 
 @dataclass(frozen=True)
@@ -26,3 +32,17 @@ class Evidence:
     @property
     def unfamiliar_share(self) -> float:
         return 0.0 if self.unfamiliar is None or not len(self.unfamiliar) else float(self.unfamiliar.mean())
+
+
+def evidence_from(
+    model: "Model", features: NDArray[np.floating], *, track: NDArray[np.floating] | None = None
+) -> Evidence:
+    """What a model with an organ head makes of one exam's features, held in memory."""
+    scored, organ = model.score(features), model.tasks["organ"]
+    scores = np.zeros((len(features), len(ORGANS)), np.float32)
+    scores[:, [ORGANS.index(name) for name in organ.classes]] = scored["organ"]
+    obscured = None
+    if motility := model.tasks.get("motility"):
+        obscured = scored["motility"][:, np.isin(motility.classes, OBSCURED)].sum(axis=1)
+    unproven = tuple(name for name in ORGANS if name in organ.unproven or name not in organ.classes)
+    return Evidence(scores, features, obscured, model.unfamiliar(features), track, unproven=unproven)

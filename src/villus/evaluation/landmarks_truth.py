@@ -1,0 +1,64 @@
+"""Read a table of true landmarks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.errors import TableError
+from villus.files import StrPath
+from villus.tables import class_name, read_table
+from villus.vocabulary import LANDMARKS
+
+_EXAM = ("exam", "exam_id", "study", "study_id", "group")
+
+
+@dataclass(frozen=True)
+class TrueLandmarks:
+    exam: str
+    frames: dict[str, int | None]
+    """Source frames, from 0, in anatomical order. None when the exam lacks the landmark."""
+    where: str
+
+    def images(self, frames: NDArray[np.integer]) -> dict[str, int | None]:
+        """The image that shows each frame. A first entry at the first image is no passage that the exam shows."""
+        end = int(frames[-1] + (np.median(np.diff(frames)) if len(frames) > 1 else 1))
+        images: dict[str, int | None] = {}
+        for name, frame in self.frames.items():
+            if frame is not None and frame >= end:
+                raise TableError(
+                    f"{self.where}: {name} is frame {frame}, but the frames of '{self.exam}' run from 0 to "
+                    f"{end - 1}. Give positions in the source, as frames.csv lists them."
+                )
+            image = 0 if frame is None else int(np.searchsorted(frames, frame, "right")) - 1
+            images[name] = image if image > 0 else None
+        return images
+
+
+def read_truth(path: StrPath) -> list[TrueLandmarks]:
+    table = read_table(path, _EXAM)
+    spelled = {
+        f"first_{class_name('organ', name[6:])}": name for name in table.cells if name.startswith("first_")
+    }
+    columns = {name: table.numbers(spelled[name], whole=True) for name in LANDMARKS if name in spelled}
+    if not columns or not len(table):
+        raise TableError(
+            f"{table.path.name} needs a row for each exam, and columns from: {', '.join(LANDMARKS)}."
+        )
+    rows: dict[str, TrueLandmarks] = {}
+    for row, exam in enumerate(table.cells[table.find(*_EXAM) or ""]):
+        frames = {
+            name: None if np.isnan(column[row]) else int(column[row]) for name, column in columns.items()
+        }
+        given = [0, *(frame for frame in frames.values() if frame is not None)]
+        if not exam or exam.casefold() in rows:
+            raise TableError(
+                f"{table.where(row)}: the exam '{exam}' is empty or has another row. Give each exam one."
+            )
+        if given != sorted(given):
+            raise TableError(
+                f"{table.where(row)}: the landmarks must rise from 0 in the order {', '.join(columns)}. "
+                "Leave a cell empty if the exam lacks that landmark."
+            )
+        rows[exam.casefold()] = TrueLandmarks(exam, frames, table.where(row))
+    return list(rows.values())
