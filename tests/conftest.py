@@ -35,3 +35,18 @@ def cli(capsys):
         return Run(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    from support.studies import make_tiny_model
+
+    return make_tiny_model(tmp_path_factory.mktemp("model") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def standard_exam(tmp_path_factory):
+    """Shared by all tests: copy it before changing it."""
+    from support.studies import drawn_exam
+
+    return drawn_exam(tmp_path_factory.mktemp("exams") / "standard")

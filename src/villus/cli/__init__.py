@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from villus import __version__
-from villus.cli import analysis, training
+from villus.cli import analysis, coimbra, evaluation, labels, segment, segui, teaching, training
 from villus.cli.console import say, warn
 from villus.errors import VillusError
 from villus.vocabulary import DISCLAIMER
@@ -25,8 +25,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (analysis.demo, analysis.analyze, analysis.classify, training.train):
+reproduce = typer.Typer(help="Each paper's tables and figures, on the data given.", no_args_is_help=True)
+for command in (
+    analysis.demo,
+    analysis.analyze,
+    analysis.classify,
+    segment.segment,
+    labels.labels,
+    training.train,
+    teaching.teach,
+    teaching.rescore,
+    evaluation.evaluate,
+):
     app.command()(command)
+reproduce.command()(segui.segui)
+reproduce.command()(coimbra.coimbra)
+app.add_typer(reproduce, name="reproduce")
 
 
 def _show_version(asked: bool) -> None:

@@ -57,8 +57,13 @@ class TaskFigures(Record):
     """(mean probability, share right) for each tenth of the probability scale that has frames."""
 
     @property
-    def headline(self) -> str:
-        return f"macro AUC {self.macro_auc}" if self.multi_label else f"mean recall {self.mean_recall}"
+    def main_name(self) -> str:
+        return "macro AUC" if self.multi_label else "mean recall"
+
+    @property
+    def main(self) -> Estimate | None:
+        """The one figure by which the task is judged."""
+        return self.macro_auc if self.multi_label else self.mean_recall
 
 
 def resample_patients(patients: int, *, seed: int = 0) -> Array:

@@ -85,8 +85,13 @@ class LabelTable:
         return self.take(np.any([labels.known for labels in self.tasks.values()], axis=0))
 
 
-def read_labels(source: StrPath | LabelTable, tasks: Sequence[str] | None = None) -> LabelTable:
-    """Read and check a label table, reporting every problem at once. By default every task is read."""
+def read_labels(
+    source: StrPath | LabelTable, tasks: Sequence[str] | None = None, *, ignore_split: bool = False
+) -> LabelTable:
+    """Read and check a label table, reporting every problem at once. By default every task is read.
+
+    With `ignore_split`, only the patients who are in `test` alone keep their side.
+    """
     wanted = None if tasks is None else list(dict.fromkeys(plain_name(task) for task in tasks))
     if isinstance(source, LabelTable):
         _check_tasks("The table", wanted or [], list(source.tasks))
@@ -102,7 +107,7 @@ def read_labels(source: StrPath | LabelTable, tasks: Sequence[str] | None = None
     problems: list[tuple[int, str]] = []
     paths = [path.replace("\\", "/") for path in table.cells[path_column]]
     groups = _groups(table.cells[group_column], problems)
-    split = _split(table, groups, problems)
+    split = _split(table, groups, [] if ignore_split else problems)
     labels = {}
     for task in offered if wanted is None else wanted:
         many = len(set(table.cells[task])) > MAX_CLASSES and task not in KNOWN_TASKS
@@ -180,6 +185,7 @@ def _split(table: Table, groups: NDArray[np.object_], problems: list[tuple[int, 
             leaking.add(group)
             problem = f"patient '{group}' is in both {sides[group]} and {side}, which inflates every figure."
             problems.append((row, f"{problem} Put each patient on one side ('villus labels split' does)."))
+    sides |= dict.fromkeys(leaking, "train")
     return np.array([sides.get(group, "train" if sides else "") for group in groups], object)
 
 

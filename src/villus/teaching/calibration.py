@@ -26,11 +26,6 @@ def calibrate(head: Head, logits: Floats, labels: Labels, groups: NDArray[np.gen
     """
     logits, groups, labels = logits[labels.known], groups[labels.known], labels.take(labels.known)
     yes, size = labels.values == 1, len(labels.classes)
-    unproven = tuple(
-        name
-        for name, shown in zip(labels.classes, yes.T, strict=True)
-        if shown.sum() < _ENOUGH_TO_PROVE or len(set(groups[shown])) < 2
-    )
     shown = (yes.sum(axis=0) >= 5) & ((labels.values == 0).sum(axis=0) >= 5)
     calibrated = len(yes) >= _ENOUGH_TO_CALIBRATE and bool(shown.any())
     thresholds = (0.5,) * size if labels.multi_label else None
@@ -44,9 +39,15 @@ def calibrate(head: Head, logits: Floats, labels: Labels, groups: NDArray[np.gen
         multi_label=labels.multi_label,
         thresholds=thresholds,
         calibrated=calibrated,
-        unproven=unproven,
+        unproven=unproven_classes(labels, groups),
     )
     return head, task
+
+
+def unproven_classes(labels: Labels, groups: NDArray[np.generic]) -> tuple[str, ...]:
+    """The classes with too few frames or patients for a figure to mean anything."""
+    shown = zip(labels.classes, labels.values.T == 1, strict=True)
+    return tuple(name for name, yes in shown if yes.sum() < _ENOUGH_TO_PROVE or len(set(groups[yes])) < 2)
 
 
 def _fit(logits: Floats, labels: Labels, shown: NDArray[np.bool_]) -> tuple[np.float32, Floats]:

@@ -161,6 +161,6 @@ def _check(network: Any, val: LabelTable) -> dict[str, float]:
         if labels.known.any():
             probabilities = network.head(task, labels.multi_label).probabilities(features)
             found = measure(labels, probabilities, np.zeros(len(val)))
-            if headline := found.macro_auc if labels.multi_label else found.mean_recall:
-                figures[f"{task} {'macro AUC' if labels.multi_label else 'mean recall'}"] = headline.value
+            if found.main:
+                figures[f"{task} {found.main_name}"] = found.main.value
     return figures

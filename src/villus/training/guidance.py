@@ -22,7 +22,7 @@ from villus.training.networks import create_backbone
 
 TEACHER_SIDE = 196
 _MOST_TO_FIT = 30_000
-_TEACHER_PENALTY = 0.1  # For each labelled frame.
+_TEACHER_PENALTY = 0.03  # For each labelled frame.
 
 Features = NDArray[np.float16]
 
@@ -65,9 +65,7 @@ def guide_from_teacher(
         )
         if shown:
             targets = soft_targets(labels.take(rows).over(shown))
-            weights = np.sqrt(balance(targets, labels.multi_label)) ** (not labels.multi_label) * ~np.isnan(
-                targets
-            )
+            weights = np.float32(1) * ~np.isnan(targets) if labels.multi_label else balance(targets, False)
             penalty = _TEACHER_PENALTY * len(rows)
             head = fit_head(features[rows], targets, weights, multi_label=labels.multi_label, penalty=penalty)
             heads[task] = (head, shown)

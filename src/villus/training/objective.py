@@ -16,7 +16,6 @@ from villus.training.networks import Network
 
 _GUESS_WEIGHT = 0.3  # Of a guessed label, beside 1 for a given one.
 _SMOOTHING = 0.04
-_FINDINGS_WEIGHT = 0.6  # Of each class of a multi-label task, beside 1 for a single-label task.
 _SAMPLE = 20_000
 
 
@@ -75,7 +74,7 @@ class Objective(nn.Module):
             said = logits[task].float()
             if labels.multi_label:
                 cells = functional.binary_cross_entropy_with_logits(said, targets, weights, reduction="none")
-                loss = loss + _FINDINGS_WEIGHT * cells.sum(dim=1).mean()
+                loss = loss + cells.sum(dim=1).mean()
             else:
                 prior = self.log_priors[task].to(said)
                 targets = (1 - _SMOOTHING) * targets + _SMOOTHING * prior.softmax(dim=0)

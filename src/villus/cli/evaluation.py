@@ -1,0 +1,36 @@
+"""`villus evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import villus
+from villus.cli.console import DeviceOption, progress_bars, say, show_accuracy, warn
+
+
+def evaluate(
+    subject: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A model, 'bundled', or a folder of studies.")
+    ],
+    truth: Annotated[
+        Path, typer.Argument(metavar="LABELS.csv", help="A label table; for studies, true landmarks.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets JSON and an HTML page.")],
+    split: Annotated[
+        str | None, typer.Option(metavar="train|val|test|all", help="Default: test, else val, else all.")
+    ] = None,
+    device: DeviceOption = "cpu",
+) -> None:
+    """Figures and pictures for a model, or the errors of studies' automatic landmarks."""
+    from villus.evaluation.model import Evaluation
+
+    with progress_bars() as progress:
+        result = villus.evaluate(subject, truth, out=out, split=split, device=device, progress=progress)
+    for warning in result.warnings:
+        warn(warning)
+    if isinstance(result, Evaluation):
+        show_accuracy(result.tasks, f"split '{result.split}'")
+        for name, figures in result.by_device.items():
+            show_accuracy(figures.tasks, f"device '{name}'")
+    say(f"Page: {out / ('evaluation.html' if isinstance(result, Evaluation) else 'landmarks.html')}")

@@ -1,0 +1,32 @@
+"""`evaluate`: a model against a label table, or studies against their true landmarks."""
+
+from pathlib import Path
+
+from villus.evaluation.landmarks import LandmarkEvaluation, evaluate_landmarks
+from villus.evaluation.model import Evaluation, evaluate_model
+from villus.files import StrPath
+from villus.labels import LabelTable
+from villus.models import Model
+from villus.progress import Progress, silent
+from villus.studies import find_studies, open_study
+
+
+def evaluate(
+    subject: StrPath | Model,
+    truth: StrPath | LabelTable,
+    *,
+    out: StrPath,
+    split: str | None = None,
+    device: str = "cpu",
+    progress: Progress = silent,
+) -> Evaluation | LandmarkEvaluation:
+    """Write figures as JSON and HTML in `out`.
+
+    `subject` is a model (or `"bundled"`) and `truth` a label table; or `subject` is a folder of studies,
+    whose landmarks from before any review are compared with the table `truth`.
+    """
+    if isinstance(subject, Model) or isinstance(truth, LabelTable) or not find_studies(subject):
+        return evaluate_model(subject, truth, out=out, split=split, device=device, progress=progress)
+    studies = map(open_study, find_studies(Path(subject)))
+    automatic = {study.name: (study.manifest.sections, study.frames, study.clock.time_s) for study in studies}
+    return evaluate_landmarks(automatic, truth, out)

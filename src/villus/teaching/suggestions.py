@@ -1,0 +1,52 @@
+"""Which frames to label next: those on which the new head is least sure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from villus.labels import Labels
+from villus.models import Model
+from villus.studies import Study
+from villus.teaching.examples import spaced
+
+_LOOKED_AT = 40_000
+_SUGGESTED = 12
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    study: str
+    frame: int
+    task: str
+    label: str
+    """What the new head leans to."""
+
+
+def suggest(
+    model: Model,
+    task: str,
+    places: Sequence[int],
+    studies: Sequence[Study],
+    reviews: Sequence[dict[str, Labels]],
+) -> list[Suggestion]:
+    """`places` are the classes that were taught. Suggestions lie apart, and take the studies in turn."""
+    found = []
+    for study, review in zip(studies, reviews, strict=True):
+        free = study.seen & ~review[task].known if task in review else study.seen
+        rows = spaced(np.flatnonzero(free), _LOOKED_AT // len(studies))
+        chance = model.heads[task].probabilities(study.features()[rows])
+        if model.tasks[task].multi_label:
+            gaps = np.abs(chance - (model.tasks[task].thresholds or 0.5))[:, places]
+            certainty, label = gaps.min(axis=1), np.array(places)[gaps.argmin(axis=1)]
+        else:
+            certainty, label = np.diff(np.sort(chance, axis=1)[:, -2:], axis=1)[:, 0], chance.argmax(axis=1)
+        for turn in range(_SUGGESTED):
+            if np.isfinite(certainty).any():
+                one = int(certainty.argmin())
+                suggestion = Suggestion(
+                    study.name, int(study.frames[rows[one]]), task, model.tasks[task].classes[label[one]]
+                )
+                found.append((turn, float(certainty[one]), suggestion))
+                certainty[np.abs(rows - rows[one]) <= study.manifest.images // 200] = np.inf
+    return [suggestion for *_, suggestion in sorted(found, key=lambda one: one[:2])[:_SUGGESTED]]
