@@ -20,6 +20,8 @@ STEP_COST = 1.5
 LATE_COST, EARLY_COST = 4.0, 15.0
 SOUND_LATE, CURED_LATE = 0.3, 0.3
 _BLOCKS = 200
+_NEEDED = (0.9, 0.85, 0.92)
+"""Less than the chain needs: this belief is already held back by `INDEPENDENT_BLOCKS`."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ def find_bias(scores: Floats, votes: Votes) -> Bias | None:
     fair *= voting / np.maximum(fair.sum(axis=0), 1e-30)
     seen = member @ sum_between((fair == fair.max(axis=0)) * weight, edges)
     cured = np.all(np.triu(seen, 1).sum(axis=1) <= CURED_LATE * seen.sum(axis=1))
-    return Bias(Belief(edges, phases, entries), fair if cured and np.trace(seen) > 0.6 * seen.sum() else None)
+    return Bias(
+        Belief(edges, phases, entries, _NEEDED), fair if cured and np.trace(seen) > 0.6 * seen.sum() else None
+    )
 
 
 def _steps(sums: Array, counts: Array, cast: Array, edges: NDArray[np.intp]) -> Array:
@@ -86,7 +90,7 @@ def _steps(sums: Array, counts: Array, cast: Array, edges: NDArray[np.intp]) -> 
     shares = sections(cast)
     shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1e-9)
     late = np.stack([share[:, organ + 1 :].sum(axis=1) for organ, share in enumerate(shares, 1)])
-    early = np.stack([share[:, 1:organ].sum(axis=1) for organ, share in enumerate(shares, 1)])
+    early = np.stack([share[:, :organ].sum(axis=1) * (organ > 1) for organ, share in enumerate(shares, 1)])
     score -= LATE_COST * late.max(axis=0) + (EARLY_COST * early + 1000 * (early > 0.5)).sum(axis=0)
 
     there = np.diff(cuts, axis=0) > 0

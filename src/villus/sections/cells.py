@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from villus.sections.chain import Cells, Posterior
 from villus.sections.result import run_starts
-from villus.sections.votes import Votes, sum_between
+from villus.sections.votes import Floats, Votes, sum_between
 
 Edges = NDArray[np.intp]
 
@@ -15,9 +15,10 @@ _MOST_LOCAL = 100
 
 
 class Cutter:
-    def __init__(self, votes: Votes) -> None:
-        self._votes = votes
-        self._moved = np.r_[0, np.cumsum(votes.motion, dtype=np.float64)]
+    def __init__(self, votes: Votes, change: Floats) -> None:
+        """`change` is how much likelier than usual a junction is at each image."""
+        self._votes, self._change = votes, change
+        self._moved = np.r_[0, np.cumsum(votes.motion * change, dtype=np.float64)]
         self._exact = _changes(votes.shares.T)
         images, size = len(votes), 1
         changes = self._exact
@@ -46,7 +47,9 @@ class Cutter:
     def _cells(self, changes: Edges, grid: Edges) -> Cells:
         edges = np.union1d(changes, grid)
         moved = self._moved[edges]
-        choices = np.where(np.isin(edges[1:-1], changes), 1, (moved[2:] - moved[:-2]) / 2)
+        choices = np.where(
+            np.isin(edges[1:-1], changes), self._change[edges[1:-1]], (moved[2:] - moved[:-2]) / 2
+        )
         return Cells(edges, sum_between(self._votes.shares, edges), choices)
 
 

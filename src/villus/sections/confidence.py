@@ -17,8 +17,6 @@ CALIBRATED_ON = (
     "(Galar 1 to 60 and a quarter of Rhode Island), not on whole exams with images."
 )
 
-PRESENT = (0.9, 0.95, 0.98)
-"""How probable each passage must be to get a landmark. A false 'reached the colon' does the most harm."""
 DOUBTFUL = 0.2
 SURE = 0.93
 """The belief within tolerance of a `high` landmark."""
@@ -27,6 +25,7 @@ MARGIN = (0.06, 0.3, 0.4)
 """Added to each side of an interval, in tolerances: a wrong run that touches a junction leaves no trace."""
 SOUND_EXAM, SOUND_SECTION = 0.88, 0.7
 """The share of votes that must agree with the sections for a `high` landmark."""
+EARLIEST_COLON = 0.12
 
 Organs = NDArray[np.int8]
 
@@ -37,7 +36,7 @@ def judge(belief: Belief, votes: Votes, evidence: Evidence, *, biased: bool) -> 
     weight = votes.shares.sum(axis=0)
     against = weight - np.take_along_axis(votes.shares, section[None].astype(np.intp), axis=0)[0]
     wrong = float(against.sum() / max(weight.sum(), 1e-9))
-    distrust = _distrust(against * (organ == section), wrong, evidence, biased)
+    distrust = _distrust(against * (organ == section), wrong, entries, evidence, biased)
     shaky = np.bincount(section, against, 4) > (1 - SOUND_SECTION) * np.bincount(section, weight, 4)
     shaky |= [name in evidence.unproven for name in ORGANS]
 
@@ -70,7 +69,7 @@ def _split(belief: Belief) -> tuple[Organs, dict[int, int]]:
     images = int(belief.edges[-1])
     entries: dict[int, int] = {}
     earliest = 1
-    for landmark, needed in enumerate(PRESENT):
+    for landmark, needed in enumerate(belief.needed):
         if belief.entries[landmark].sum() >= needed and earliest < images:
             entries[landmark + 1] = max(earliest, _quantile(belief, landmark, 0.5))
             earliest = entries[landmark + 1] + 1
@@ -98,10 +97,12 @@ def _landmark(belief: Belief, landmark: int, image: int, margin: float, trusted:
     images = int(belief.edges[-1])
     near = abs(belief.edges[:-1] - image) <= tolerance(images)
     pad = math.ceil(margin * tolerance(images))
-    low, high = (
-        min(image, _quantile(belief, landmark, TAIL)),
-        max(image, _quantile(belief, landmark, 1 - TAIL)),
+    # The belief at an edge stands for the images half-way to its neighbours.
+    first, last = np.searchsorted(
+        belief.edges, [_quantile(belief, landmark, end) for end in (TAIL, 1 - TAIL)]
     )
+    low = min(image, int(belief.edges[first - 1 : first + 1].sum() + 1) // 2)
+    high = max(image, int(belief.edges[last : last + 2].sum()) // 2)
     return Landmark(
         image=image,
         interval=(max(1, low - pad), min(images - 1, high + pad)),
@@ -109,7 +110,9 @@ def _landmark(belief: Belief, landmark: int, image: int, margin: float, trusted:
     )
 
 
-def _distrust(against: NDArray[np.floating], wrong: float, evidence: Evidence, biased: bool) -> list[str]:
+def _distrust(
+    against: NDArray[np.floating], wrong: float, entries: dict[int, int], evidence: Evidence, biased: bool
+) -> list[str]:
     """The reason, if there is one, for which no landmark of this exam can be `high`."""
     window = math.ceil(2 * tolerance(len(against))) + 2
     total = np.r_[0, np.cumsum(against, dtype=np.float64)]
@@ -121,6 +124,8 @@ def _distrust(against: NDArray[np.floating], wrong: float, evidence: Evidence, b
         why = f"{wrong:.0%} of the organ scores contradict the anatomical order"
     elif np.any(total[window:] - total[:-window] > 0.8 * window):
         why = "A long stretch of organ scores contradicts the anatomical order"
+    elif entries.get(3, len(against)) < EARLIEST_COLON * len(against):
+        why = "The colon begins unusually early, as it does when a classifier calls the small bowel colon"
     else:
         return []
     return [f"{why}, so every landmark needs checking."]

@@ -8,9 +8,10 @@ from villus.sections.chain import Errors, infer, learn
 from villus.sections.coimbra import coimbra_sections
 from villus.sections.confidence import judge
 from villus.sections.evidence import Evidence
+from villus.sections.movement import measure_movement
 from villus.sections.priors import Anatomy, Belief
 from villus.sections.result import Sections, no_sections
-from villus.sections.votes import Votes, cast_votes, clearness, measure_motion, probabilities
+from villus.sections.votes import Floats, Votes, cast_votes, clearness, probabilities
 
 if TYPE_CHECKING:
     from villus.models import Model
@@ -28,21 +29,21 @@ def find_sections(evidence: Evidence) -> Sections:
     scores = probabilities(evidence)
     if not scores.any() or evidence.unfamiliar_share > _UNREADABLE_SHARE:
         return no_sections(len(evidence.scores), reason="unreadable")
-    motion = measure_motion(evidence)
+    motion, change = measure_movement(evidence)
     weight = motion * clearness(evidence)
     votes = cast_votes(scores, weight, motion)
     bias = find_bias(scores, votes)
     if bias is None:
-        belief = _decode(votes)
+        belief = _decode(votes, change)
     elif bias.fair is not None:
-        belief = _decode(cast_votes(bias.fair, weight, motion))
+        belief = _decode(cast_votes(bias.fair, weight, motion), change)
     else:
         belief = bias.steps
     return judge(belief, votes, evidence, biased=bias is not None)
 
 
-def _decode(votes: Votes) -> Belief:
-    anatomy, cutter, usual = Anatomy(len(votes)), Cutter(votes), Errors.usual(len(votes))
+def _decode(votes: Votes, change: Floats) -> Belief:
+    anatomy, cutter, usual = Anatomy(len(votes)), Cutter(votes, change), Errors.usual(len(votes))
     posterior = infer(cutter.coarse(), usual, anatomy)
     for _ in range(LEARNING_STEPS - 1):
         posterior = infer(posterior.cells, learn(posterior, usual), anatomy)

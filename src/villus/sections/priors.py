@@ -34,6 +34,8 @@ class Belief:
     """(cells, phases): the probability of each phase."""
     entries: Array
     """(3, cells): the probability that each landmark is the first image of each cell."""
+    needed: tuple[float, float, float] = (0.95, 0.99, 0.99)
+    """How probable each passage must be to get a landmark. An invented one does more harm than a doubt."""
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,6 @@ Floats = NDArray[np.float32]
 SHARPNESS = 8.0
 DOUBT_POWER = 1.0
 OBSCURED_DISCOUNT = 0.7
-RESTING_WEIGHT = 0.01
-_FEATURES_READ = 48
-_BLOCK = 8192
 
 
 @dataclass(frozen=True)
@@ -22,7 +19,7 @@ class Votes:
     shares: Floats
     """(4, images). An image's shares sum to its weight: 1 for a new view scored with the usual certainty."""
     motion: Floats
-    """From `RESTING_WEIGHT`, for an image that repeats the last, to 1."""
+    """From nearly 0, for an image that repeats the last, to 1."""
 
     def __len__(self) -> int:
         return len(self.motion)
@@ -59,24 +56,3 @@ def clearness(evidence: Evidence) -> Floats:
     if evidence.obscured is None:
         return np.ones(len(evidence.scores), np.float32)
     return (1 - OBSCURED_DISCOUNT * np.nan_to_num(evidence.obscured)).astype(np.float32)
-
-
-def measure_motion(evidence: Evidence) -> Floats:
-    """How far each image is from repeating the last. Equal scores are no sign of rest; equal features are."""
-    features, images = evidence.features, len(evidence.scores)
-    motion = np.ones(images, np.float32)
-    if features is None:
-        return motion
-    some = slice(None, None, max(1, features.shape[1] // _FEATURES_READ))
-    steps = np.full(images, np.nan, np.float32)
-    for start in range(0, images - 1, _BLOCK):
-        change = np.diff(features[start : start + _BLOCK + 1, some].astype(np.float32), axis=0)
-        steps[start + 1 : start + _BLOCK + 1] = np.einsum("ij,ij->i", change, change)
-    seen = np.flatnonzero(np.isfinite(steps))
-    if not len(seen):
-        return motion
-    spread = features[seen[:: 1 + len(seen) // 1000], some].astype(np.float32).var(axis=0).sum()
-    moving = min(0.2 * spread, 0.5 * np.quantile(steps[seen], 0.9))
-    if moving > 0:
-        motion[seen] = np.maximum(np.minimum(steps[seen] / moving, 1) ** 2, RESTING_WEIGHT)
-    return motion
