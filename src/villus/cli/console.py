@@ -31,9 +31,8 @@ def show_accuracy(tasks: Mapping[str, Any], where: str) -> None:
 
     for task, stored in tasks.items():
         figures = TaskFigures.model_validate(stored)
-        say(
-            f"{task}: {figures.main_name} {figures.main or 'unknown'}, {where} ({figures.frames:,} frames, {figures.patients} patients)"
-        )
+        size = f"{figures.frames:,} frames, {figures.patients} patients"
+        say(f"{task}: {figures.main_name} {figures.main or 'unknown'}, {where} ({size})")
 
 
 def _printable(text: str) -> str:

@@ -91,7 +91,7 @@ def evaluate_model(
     if trained:
         warnings.insert(
             0,
-            f"The model was trained on {len(trained)} of these {len(patients)} patients, so these figures are too good.",
+            f"The model was trained on {len(trained)} of these {len(patients)} patients: these figures are too good.",
         )
     if tuned:
         warnings.append(

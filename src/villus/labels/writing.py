@@ -24,7 +24,7 @@ class Draft:
     cells: dict[str, list[str]] = field(default_factory=dict)
     test_groups: set[str] = field(default_factory=set)
     landmarks: dict[str, dict[str, int]] = field(default_factory=dict)
-    """For each exam whose organs are all labelled, its true landmarks in frames of the exam as `analyze` counts them."""
+    """For each exam whose organs are all labelled, its true landmarks, in frames as `analyze` counts them."""
     notes: list[str] = field(default_factory=list)
 
     def add(self, path: str, group: str, frame: int | None = None, /, **labels: str) -> None:

@@ -127,7 +127,7 @@ def analyze(
         *(warning for outcome in outcomes.values() for warning in outcome.warnings),
     ]
     if len(jobs) > 1 or find_studies(out):
-        reasons = {job.folder.name: _without_names(errors.get(job.exam), job) for job in jobs}
+        reasons = {job.exam: _without_names(errors.get(job.exam), job) for job in jobs}
         warnings += refresh_cohort(out, outcomes=reasons)
     if len(jobs) == 1 and errors:
         raise errors[paths[0]]
@@ -176,12 +176,12 @@ def _with_options(row: Row, common: Row, *, row_wins: bool) -> Row:
     return row.model_copy(update={"fps": clock.fps, "timestamps": clock.timestamps, "positions": positions})
 
 
-def _without_names(error: VillusError | None, job: Job) -> str | None:
-    """A reason for the cohort table, which is shared: paths and file names may hold a patient's name."""
+def _without_names(error: VillusError | None, job: Job) -> tuple[str, str] | None:
+    """A name and a reason for the cohort table, which is shared: paths and file names may hold a patient's name."""
     if error is None:
         return None
     reason = str(error).replace(str(job.folder), job.folder.name)
     for path, word in ((job.row.timestamps, "its timestamps"), (job.row.positions, "its positions")):
         reason = reason.replace(path, word).replace(Path(path).name, word) if path else reason
     reason = re.sub(rf"{re.escape(str(job.exam))}([\\/].*?\.\w+)?", lambda _: job.folder.name, reason)
-    return reason.replace(job.exam.name, job.folder.name) if job.row.study_id else reason
+    return job.folder.name, reason.replace(job.exam.name, job.folder.name) if job.row.study_id else reason

@@ -48,17 +48,20 @@ def refresh(study: Study) -> list[str]:
         return _rebuild(study.folder, writers, stamp, state)
 
 
-def refresh_cohort(folder: Path, *, outcomes: Mapping[str, str | None] | None = None) -> list[str]:
+def refresh_cohort(
+    folder: Path, *, outcomes: Mapping[Path, tuple[str, str] | None] | None = None
+) -> list[str]:
     """Bring `cohort.csv` and `cohort.xlsx` up to date, and any stale study on the way.
 
-    `outcomes` gives each exam of a run its reason for failing, or None. Without them, a folder that
-    never was a cohort is left alone: a study may have been copied anywhere.
+    `outcomes` gives each exam of a run its shareable name and reason if it failed, else None. Without
+    them, a folder that never was a cohort is left alone: a study may have been copied anywhere.
     """
     if outcomes is None and not any((folder / name).exists() for name in (_STATE_FILE, COHORT_FILE)):
         return []
     with locked(folder, wait_s=-1):
         state = _state(folder)
-        failed = {name: why for name, why in {**state.get("failed", {}), **(outcomes or {})}.items() if why}
+        latest = {hashlib.sha256(bytes(exam)).hexdigest(): why for exam, why in (outcomes or {}).items()}
+        failed = {exam: why for exam, why in (state.get("failed", {}) | latest).items() if why}
         rows, carried, damaged, warnings = [], [], {}, []
         for path in find_studies(folder):
             try:
@@ -72,7 +75,7 @@ def refresh_cohort(folder: Path, *, outcomes: Mapping[str, str | None] | None = 
             if "row" in (known := _state(path)):
                 rows.append([Column(*column) for column in known["row"]])
                 carried.append(known["carried"])
-        cohort = Cohort(rows, carried, damaged | failed)
+        cohort = Cohort(rows, carried, damaged | dict(failed.values()))
         stamp = hashlib.sha256(ascii(cohort).encode()).hexdigest()
         writers = {COHORT_FILE: cohort.write_csv, "cohort.xlsx": cohort.write_xlsx}
         return warnings + cohort.warnings + _rebuild(folder, writers, stamp, state | {"failed": failed})

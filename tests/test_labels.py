@@ -1,0 +1,190 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.studies import rows
+
+import villus
+from villus.labels import Labels, LabelTable, fold_by_patient, split_by_patient
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+@pytest.fixture
+def make(cli, tmp_path):
+    def run(kind, *options):
+        result = cli("labels", kind, tmp_path / "set", "--out", tmp_path / "made" / "labels.csv", *options)
+        assert result.code == 0, result.err
+        villus.read_labels(tmp_path / "made" / "labels.csv")
+        return {row["path"].removeprefix("../set/"): row for row in rows(tmp_path / "made" / "labels.csv")}
+
+    return run
+
+
+def column(table, name):
+    return [row[name] for row in table.values()]
+
+
+def test_a_table_as_excel_saves_it_reads_like_a_clean_one(tmp_path):
+    touch(tmp_path, "é/1.jpg", "é/2.jpg", "é/3.jpg")
+    text = "My labels\r\n\r\nPath; Group ;Split;Organ;Findings\r\né\\1.jpg;P1;Training;Small-bowel;Ulcer | Polyp\r\n"
+    (tmp_path / "t.csv").write_text(
+        text + ";;;;\r\né\\2.jpg;p1;;COLON;None\r\né\\3.jpg;P2;Validation;;\r\n", "utf-8-sig", newline=""
+    )
+    table = villus.read_labels(tmp_path / "t.csv")
+    assert (list(table.groups), list(table.split)) == (["P1", "P1", "P2"], ["train", "train", "val"])
+    assert table.tasks["organ"].classes == ("small_bowel", "colon")
+    assert table.tasks["findings"].classes == ("erosion_ulcer", "polyp")
+    assert table.tasks["findings"].values.tolist() == [[1, 1], [0, 0], [-1, -1]]
+
+
+def test_every_problem_is_reported_at_once(cli, tmp_path):
+    touch(tmp_path, "1.jpg", "2.jpg", "3.jpg", "4.jpg")
+    lines = [
+        "1.jpg,a,train,stomache,",
+        "2.jpg,a,val,colon,",
+        "3.jpg,,train,colon|stomach,",
+        "gone.jpg,b,later,,",
+        "4.jpg,c,,,pollyp",
+        "2.jpg,a,val,stomach,",
+    ]
+    (tmp_path / "t.csv").write_text("path,group,split,organ,findings\n" + "\n".join(lines))
+    run = cli("labels", "check", tmp_path / "t.csv")
+    assert run.code == 1
+    for problem in (
+        "2: unknown label 'stomache'",
+        "3: patient 'a' is in both",
+        "4: the group is empty",
+        "4: 'colon|stomach'",
+        "5: there is no image",
+        "5: unknown split",
+        "6: unknown label 'pollyp'",
+        "7: '2.jpg' is also on line 3",
+    ):
+        assert f"line {problem}" in run.err
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_patient_lands_on_two_sides_and_every_class_is_trained_on(seed):
+    rng = np.random.default_rng(seed)
+    patient = rng.integers(0, rng.integers(5, 40), 600)
+    label = np.where(rng.random(600) < 0.8, patient % 4, 0)
+    groups, values = patient.astype(str).astype(object), np.eye(4, dtype=np.int8)[label]
+    table = LabelTable(
+        Path(), groups, groups, np.full(600, "", object), {"event": Labels(tuple("abcd"), False, values)}
+    )
+    split, folds = (
+        split_by_patient(table, val=0.2, test=0.1, seed=seed).split,
+        fold_by_patient(table, 5, seed=seed),
+    )
+    assert (set(split), set(folds)) == ({"train", "val", "test"}, set(range(5)))
+    assert all(
+        len(set(split[patient == one])) == len(set(folds[patient == one])) == 1 for one in set(patient)
+    )
+    assert set(label[split == "train"]) == set(label)
+    assert list(split) == list(split_by_patient(table, val=0.2, test=0.1, seed=seed).split)
+
+
+def test_class_folders(make, tmp_path):
+    touch(tmp_path / "set", "Clear Blob/p1/1.jpg", "Clear Blob/p2_17.png", "wall/p1_3.jpg", "wall/Thumbs.db")
+    table = make("folders", "--folds", 2)
+    assert (column(table, "group"), column(table, "motility")) == (
+        ["p1", "p2", "p1"],
+        ["clear_blob", "clear_blob", "wall"],
+    )
+    assert column(table, "fold") in (["0", "1", "0"], ["1", "0", "1"])
+
+
+def test_kvasir_capsule_merges_a_frames_rows(make, tmp_path):
+    touch(
+        tmp_path / "set",
+        "images/Erosion/v1_5.jpg",
+        "images/Pylorus/v1_5.jpg",
+        "images/N/v2_7.jpg",
+        "images/R/v2_8.jpg",
+    )
+    lines = [
+        "v1_5.jpg;v1;5;Luminal;Erosion",
+        "v1_5.jpg;v1;5;Anatomy;Pylorus",
+        "v2_7.jpg;v2;7;Luminal;Normal clean mucosa",
+        "v2_8.jpg;v2;8;Luminal;Reduced Mucosal View",
+    ]
+    (tmp_path / "set" / "metadata.csv").write_text(
+        "filename;video_id;frame_number;finding_category;finding_class;x1\n" + "\n".join(lines)
+    )
+    table = make("kvasir-capsule")
+    assert (column(table, "group"), column(table, "findings")) == (["v1", "v2"], ["erosion_ulcer", "none"])
+
+
+def test_galar_joins_on_frame_and_keeps_its_test_exams(make, tmp_path):
+    sections = ["mouth", "esophagus", "stomach", "small intestine", "stomach", "small intestine", "colon"]
+    touch(tmp_path / "set", "Labels/1.csv")
+    for exam, folder in ((1, "001"), (2, "2"), (61, "61")):
+        touch(tmp_path / "set", *(f"{folder}/frame_{5 * index:06}.PNG" for index in range(1, 8)))
+        lines = [
+            f"{index},{name},{int(index == 4)},0,{5 * index}"
+            for index, name in enumerate(sections[: 8 - exam % 60], 1)
+        ]
+        (tmp_path / "set" / "Labels" / f"{exam}.csv").write_text(
+            "index,section,ulcer,polyp,frame\n" + "\n".join(lines)
+        )
+    table = make("galar")
+    assert (table["001/frame_000020.PNG"]["organ"], table["001/frame_000020.PNG"]["findings"]) == (
+        "small_bowel",
+        "erosion_ulcer",
+    )
+    assert table["001/frame_000010.PNG"]["organ"] == "entrance"
+    assert {row["group"] for row in table.values() if row["split"] == "test"} == {"61"}
+    assert [list(row.values()) for row in rows(tmp_path / "made" / "labels_landmarks.csv")] == [
+        ["001", "2", "3", "6"],
+        ["2", "2", "3", ""],
+        ["61", "2", "3", "6"],
+    ]
+
+
+def test_rhode_island_counts_from_zero_across_folders(make, tmp_path):
+    parts = ("1_esophagus", "2_stomach", "2_stomach", "3_small_bowel", "4_colon")
+    touch(tmp_path / "set", *(f"s003/{part}/image-{number:05}.png" for number, part in enumerate(parts, 1)))
+    assert column(make("rhode-island"), "frame") == list("01234")
+    assert list(rows(tmp_path / "made" / "labels_landmarks.csv")[0].values()) == ["s003", "1", "3", "4"]
+
+
+def test_capsule_vision_is_split_anew_by_video(make, tmp_path):
+    video = "0123456789abcdef"
+    names = [f"training/Normal/KVASIR/{video}_1.jpg", f"validation/Ulcer/KVASIR/{video}_2.jpg"]
+    touch(
+        tmp_path / "set",
+        *names,
+        "training/Bleeding/SEE-AI/image00600.jpg",
+        "validation/Polyp/SEE-AI/image00600.jpg",
+    )
+    table = make("capsule-vision")
+    assert table[names[0]]["split"] == table[names[1]]["split"]
+    assert sorted(zip(column(table, "group"), column(table, "findings"), strict=True)) == [
+        (video, "erosion_ulcer"),
+        (video, "none"),
+        ("seeai-02", "blood|polyp"),
+    ]
+
+
+def test_see_ai_skips_its_row_of_class_numbers(make, tmp_path):
+    touch(tmp_path / "set", *(f"images/image{number:05}.jpg" for number in (1, 2, 300)))
+    header = "annotation_class_name,image_number,angiodysplasia,erosion,stenosis,annotation_number\n"
+    (tmp_path / "set" / "all_annotation.csv").write_text(
+        header + "class_number,,0,1,2,\n,1,2,1,0,3\n,2,0,0,1,1\n,300,0,0,0,0\n", "utf-8-sig"
+    )
+    table = make("see-ai")
+    assert (column(table, "findings"), column(table, "group")) == (
+        ["angiectasia|erosion_ulcer", "none"],
+        ["seeai-00", "seeai-01"],
+    )
+
+
+def test_an_existing_table_is_never_overwritten(cli, tmp_path):
+    (tmp_path / "labels.csv").write_text("mine")
+    assert cli("labels", "folders", tmp_path, "--out", tmp_path / "labels.csv").code == 1
+    assert (tmp_path / "labels.csv").read_text() == "mine"
