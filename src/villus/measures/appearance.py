@@ -10,7 +10,7 @@ from villus.models import Floats
 DARK = 18
 """A field whose brightest channel averages less than this shows nothing."""
 _SIDE = 32
-_LAG = 10
+LAG = 10
 _INNER = slice(_SIDE // 6, -(_SIDE // 6))  # A square inside any field's outline.
 
 
@@ -33,11 +33,11 @@ class Appearance:
         pixels = small.reshape(len(small), -1, 3).astype(np.float32)
         grey = pixels @ np.ones(3, np.float32)
         grey /= grey.mean(axis=1, keepdims=True) + 30  # The capsule's exposure wanders while it rests.
-        past = np.vstack([np.repeat(grey[:1], _LAG, axis=0) if self._recent is None else self._recent, grey])
-        change, drift = (np.abs(grey - past[_LAG - lag : -lag]).mean(axis=1) for lag in (1, _LAG))
+        past = np.vstack([np.repeat(grey[:1], LAG, axis=0) if self._recent is None else self._recent, grey])
+        change, drift = (np.abs(grey - past[LAG - lag : -lag]).mean(axis=1) for lag in (1, LAG))
         colour = np.ones(pixels.shape[1], np.float32) @ pixels / pixels.shape[1]
         self._parts.append((colour.round().astype(np.uint8), change, drift))
-        self._recent = past[-_LAG:]
+        self._recent = past[-LAG:]
 
     def arrays(self) -> dict[str, NDArray[np.generic]]:
         """`colour`, and the relative difference from the last image (`change`) and from ten before (`drift`)."""

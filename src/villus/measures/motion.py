@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from villus.measures.appearance import LAG
 from villus.measures.spans import Marks, runs
 from villus.models import Floats
 
@@ -12,7 +13,7 @@ _SURE = 0.5
 _PHASE_S = 15  # The longest that closing, or reopening, may take.
 _CLOSED_S = 60  # A lumen closed for longer is collapsed, not contracting.
 _HIDDEN_IMAGES = 2
-_STILL = 0.035
+_STILL = 0.05  # Nine in ten images of a real resting capsule drift under 0.036, of key frames over 0.06.
 _REST_S = 30
 
 
@@ -38,7 +39,8 @@ def find_contractions(
 
 def find_rests(drift: Floats, seen: Marks, time_s: NDArray[np.float64]) -> NDArray[np.int64]:
     """(start, stop) of each stretch of half a minute or more in which the view hardly changes."""
-    still = runs((drift < _STILL) & seen, gap=4)
+    like_earlier = (drift < _STILL) & seen
+    still = runs(like_earlier | np.r_[like_earlier[LAG:], np.zeros(LAG, bool)][: len(seen)] & seen, gap=4)
     return still[_lasts(still - (0, 1), time_s)[:, 0] >= _REST_S]
 
 

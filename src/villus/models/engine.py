@@ -43,9 +43,12 @@ class OnnxTrunk:
         # On a CPU, small batches stay in the cache; a GPU needs large ones to be busy.
         self.batch = 256 if device == "cuda" else 8
 
+    def run(self, outputs: list[str], views: Pixels) -> list[Floats]:
+        return self._session.run(outputs, {"pixels": views})
+
     def embed(self, views: Pixels) -> Floats:
-        return self._session.run(["features"], {"pixels": views})[0]
+        return self.run(["features"], views)[0]
 
     def spatial_map(self, views: Pixels) -> Floats:
         """(frames, channels, height, width), before pooling."""
-        return self._session.run(["map"], {"pixels": views})[0]
+        return self.run(["map"], views)[0]

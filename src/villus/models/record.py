@@ -19,6 +19,9 @@ class Task(Record):
     thresholds: tuple[float, ...] | None = None
     """For each class of a multi-label task, the probability from which a frame is worth a look."""
     calibrated: bool = False
+    scale: float = 1.0
+    shifts: tuple[float, ...] | None = None
+    """The calibration that is folded into the head: its logits are the network's, times `scale`, plus these."""
     unproven: tuple[str, ...] = ()
     """Classes that were measured on too few real frames of unseen patients."""
 

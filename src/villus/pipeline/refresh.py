@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
@@ -29,7 +30,7 @@ _STATE_FILE = ".derived.json"  # What each derived file was made from.
 def refresh(study: Study) -> list[str]:
     """Bring `frames.csv`, `report.html` and `summary.json` up to date. Returns a warning for each that must wait."""
     with locked(study.folder):
-        stamp = _stamp(study.folder)
+        stamps = _stamps(study.folder)
         study = study.reopen()
 
         @cache
@@ -42,10 +43,10 @@ def refresh(study: Study) -> list[str]:
             SUMMARY_FILE: lambda path: write_text(path, summary().model_dump_json(indent=1) + "\n"),
         }
         state = _state(study.folder)
-        if state.get("row_stamp") != stamp:
+        if state.get("row_stamp") != (stamp := stamps[SUMMARY_FILE]):
             row = list(cohort_columns(summary()))
             state |= {"row_stamp": stamp, "row": row, "carried": study.manifest.given.columns}
-        return _rebuild(study.folder, writers, stamp, state)
+        return _rebuild(study.folder, writers, stamps, state)
 
 
 def refresh_cohort(
@@ -78,18 +79,25 @@ def refresh_cohort(
         cohort = Cohort(rows, carried, damaged | dict(failed.values()))
         stamp = hashlib.sha256(ascii(cohort).encode()).hexdigest()
         writers = {COHORT_FILE: cohort.write_csv, "cohort.xlsx": cohort.write_xlsx}
-        return warnings + cohort.warnings + _rebuild(folder, writers, stamp, state | {"failed": failed})
+        return (
+            warnings
+            + cohort.warnings
+            + _rebuild(folder, writers, dict.fromkeys(writers, stamp), state | {"failed": failed})
+        )
 
 
 def _rebuild(
-    folder: Path, writers: Mapping[str, Callable[[Path], None]], stamp: str, state: dict[str, Any]
+    folder: Path,
+    writers: Mapping[str, Callable[[Path], None]],
+    stamps: Mapping[str, str],
+    state: dict[str, Any],
 ) -> list[str]:
     warnings = []
     for name, write in writers.items():
-        if state.get(name) != stamp or not (folder / name).exists():
+        if state.get(name) != stamps[name] or not (folder / name).exists():
             try:
                 write(folder / name)
-                state[name] = stamp
+                state[name] = stamps[name]
             except PermissionError:
                 warnings.append(
                     f"{folder / name} is out of date, because it is open in another program or read-only. "
@@ -101,19 +109,25 @@ def _rebuild(
 
 
 def _is_fresh(folder: Path) -> bool:
-    state, stamp = _state(folder), _stamp(folder)
+    state = _state(folder)
     return all(
-        state.get(name) == stamp and (folder / name).exists()
-        for name in (SUMMARY_FILE, FRAMES_FILE, REPORT_FILE)
+        state.get(name) == stamp and (folder / name).exists() for name, stamp in _stamps(folder).items()
     )
 
 
-def _stamp(folder: Path) -> str:
-    digest = hashlib.sha256(ascii((__version__, folder.name)).encode())
-    for name in (MANIFEST_FILE, EDITS_FILE, SOURCE_FILE):
-        with suppress(FileNotFoundError):
-            digest.update((folder / name).read_bytes())
-    return digest.hexdigest()
+def _stamps(folder: Path) -> dict[str, str]:
+    """For each derived file, a hash of what it is made from."""
+
+    def content(name: str) -> bytes:
+        return (folder / name).read_bytes() if (folder / name).exists() else b""
+
+    made = ascii((__version__, folder.name)).encode() + content(MANIFEST_FILE)
+    log = content(EDITS_FILE)
+    everything = hashlib.sha256(made + content(SOURCE_FILE) + log).hexdigest()
+    # Labels and verdicts come many to the minute, and change nothing in the largest file.
+    per_frame = [line for line in log.splitlines() if not re.search(rb'"kind":"(label|episode)"', line)]
+    frames = hashlib.sha256(made + b"".join(per_frame)).hexdigest()
+    return {FRAMES_FILE: frames, REPORT_FILE: everything, SUMMARY_FILE: everything}
 
 
 def _state(folder: Path) -> dict[str, Any]:

@@ -29,6 +29,7 @@ def calibrate(head: Head, logits: Floats, labels: Labels, groups: NDArray[np.gen
     shown = (yes.sum(axis=0) >= 5) & ((labels.values == 0).sum(axis=0) >= 5)
     calibrated = len(yes) >= _ENOUGH_TO_CALIBRATE and bool(shown.any())
     thresholds = (0.5,) * size if labels.multi_label else None
+    scale, shift = np.float32(1), np.zeros(size, np.float32)
     if calibrated:
         scale, shift = _fit(logits, labels, shown)
         head = Head(head.weight * scale, head.bias * scale + shift, head.multi_label)
@@ -39,6 +40,8 @@ def calibrate(head: Head, logits: Floats, labels: Labels, groups: NDArray[np.gen
         multi_label=labels.multi_label,
         thresholds=thresholds,
         calibrated=calibrated,
+        scale=float(scale),
+        shifts=shift.tolist(),
         unproven=unproven_classes(labels, groups),
     )
     return head, task

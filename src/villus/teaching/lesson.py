@@ -88,8 +88,9 @@ class Lesson:
         )
 
     def threshold(self, head: Head, place: int, examples: Examples, unlabelled: Floats | None) -> float:
-        """For a new class: as strict as for findings, but never so strict that its own examples fail."""
+        """For a new class: as strict as for findings, but well below what its own examples score."""
         values, chance = examples.labels.values[:, place], head.probabilities(examples.features)[:, place]
         others = chance[values == 0] if unlabelled is None else head.probabilities(unlabelled)[:, place]
         strict = np.quantile(others, 1 - FALSE_ALARMS) if len(others) else 0.5
-        return round(max(0.5, float(min(strict, np.quantile(chance[values == 1], 0.1)))), 4)
+        lenient = activate(np.median(head.logits(examples.features[values == 1]), axis=0) / 2, True)[place]
+        return round(max(0.5, float(min(strict, lenient))), 4)

@@ -1,4 +1,4 @@
-"""Export a trunk to ONNX, quantise it, and check both against PyTorch."""
+"""Export a trunk to ONNX, and check it against PyTorch."""
 
 import contextlib
 import io
@@ -33,7 +33,7 @@ def export_trunk(network: Network, views: Pixels, path: Path) -> float:
     """Write the trunk in fp32, and return its largest error on `views`, relative to the largest feature."""
     example = torch.from_numpy(np.concatenate([views[:8], views[:1]]))
     try:
-        with _quiet():
+        with quiet():
             program = torch.onnx.export(
                 _FromBytes(network.trunk.for_export()).eval(),
                 (example,),
@@ -71,41 +71,8 @@ def export_trunk(network: Network, views: Pixels, path: Path) -> float:
     return error_share
 
 
-def quantise_trunk(source: Path, views: Pixels, path: Path) -> None:
-    """Write an int8 copy, with ranges measured on `views`."""
-    from onnxruntime import quantization  # After the engine, which switches the runtime's telemetry off.
-
-    class Frames(quantization.CalibrationDataReader):
-        feeds = iter({"pixels": views[start : start + 4]} for start in range(0, len(views), 4))
-
-        def get_next(self) -> dict[str, Pixels] | None:
-            return next(self.feeds, None)
-
-    with _quiet():
-        quantization.quantize_static(
-            source,
-            path,
-            Frames(),
-            op_types_to_quantize=["Conv", "Add", "Relu", "Clip", "MaxPool", "MatMul", "Gemm"],
-            nodes_to_exclude=_normalising(source),
-            per_channel=True,
-            reduce_range=True,  # Eight-bit weights saturate on x86 processors without VNNI.
-            activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8,
-            # The mean of many small batches' extremes ignores the rare outlier that would coarsen every step.
-            extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.05},
-        )
-
-
-def _normalising(source: Path) -> list[str]:
-    """The nodes before the first convolution."""
-    nodes = onnx.load(source).graph.node
-    first = next((place for place, node in enumerate(nodes) if node.op_type == "Conv"), 0)
-    return [node.name for node in nodes[:first]]
-
-
 @contextlib.contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """The exporter and the quantiser chatter on every channel."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)

@@ -16,10 +16,11 @@ from villus.models.engine import OnnxTrunk
 from villus.models.record import TRUNK_FILE, WEIGHTS_FILE
 from villus.teaching.calibration import calibrate
 from villus.training.batches import chances, plain_views
-from villus.training.export import export_trunk, quantise_trunk
+from villus.training.export import export_trunk
 from villus.training.familiarity import learn_familiarity
 from villus.training.fitting import History
 from villus.training.networks import Network
+from villus.training.quantising import quantise_trunk
 
 _SAMPLE = 4000
 _MOST_VAL = 50_000

@@ -131,8 +131,12 @@ def continue_from(model: Model, side: int | None, classes: Mapping[str, tuple[st
     with torch.no_grad():
         for task in classes.keys() & model.heads.keys():
             weight, bias = network.heads[task].parameters()
-            for old, name in enumerate(model.tasks[task].classes):
+            known, head = model.tasks[task], model.heads[task]
+            raw_bias = (
+                head.bias - (known.shifts or 0.0)
+            ) / known.scale  # Training starts from before calibration.
+            for old, name in enumerate(known.classes):
                 if name in classes[task]:
-                    weight[classes[task].index(name)] = torch.tensor(model.heads[task].weight[old])
-                    bias[classes[task].index(name)] = float(model.heads[task].bias[old])
+                    weight[classes[task].index(name)] = torch.tensor(head.weight[old] / known.scale)
+                    bias[classes[task].index(name)] = float(raw_bias[old])
     return network

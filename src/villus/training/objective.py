@@ -16,6 +16,7 @@ from villus.training.networks import Network
 
 _GUESS_WEIGHT = 0.3  # Of a guessed label, beside 1 for a given one.
 _SMOOTHING = 0.04
+_MULTI_LABEL_WEIGHT = 1.5  # Of each class: a small lesion is learnt far more slowly than a whole scene.
 _SAMPLE = 20_000
 
 
@@ -74,7 +75,7 @@ class Objective(nn.Module):
             said = logits[task].float()
             if labels.multi_label:
                 cells = functional.binary_cross_entropy_with_logits(said, targets, weights, reduction="none")
-                loss = loss + cells.sum(dim=1).mean()
+                loss = loss + _MULTI_LABEL_WEIGHT * cells.sum(dim=1).mean()
             else:
                 prior = self.log_priors[task].to(said)
                 targets = (1 - _SMOOTHING) * targets + _SMOOTHING * prior.softmax(dim=0)

@@ -1,0 +1,94 @@
+"""Time Villus, as whole processes: python benchmarks/speed.py DATA WORK [exam|wide|scale]...
+
+exam: assembled exams of 57,600 and 12,000 frames, beside decoding alone and the published recipes.
+wide: the other formats and commands.  scale: 576,000 frames.  Run it on an idle Linux or macOS machine.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+HERE = Path(__file__).parent
+RECIPES = ("decode", "mobilenet_v3_small", "mobilenet_v3_small_onnx", "segui_rgb", "resnet50")
+
+
+def python(*arguments: object) -> str:
+    """In a process of its own, so that this one stays small: a child's peak memory starts from its parent's."""
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)], cwd=HERE, check=True, capture_output=True, text=True
+    ).stdout
+
+
+def timed(out: Path, *arguments: object, runs: int) -> tuple[float, float]:
+    """The median seconds and the largest peak of memory, in MB, of a command that writes `out`."""
+    seconds, peaks = [], []
+    for _ in range(runs):
+        shutil.rmtree(out, ignore_errors=True)
+        start = time.perf_counter()
+        child = subprocess.Popen(
+            [sys.executable, "-m", "villus", *map(str, arguments)],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds.append(time.perf_counter() - start)
+        peaks.append(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+        if status:
+            raise SystemExit(f"villus {arguments} failed")
+    return median(seconds), max(peaks)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=lambda text: Path(text).resolve())
+    parser.add_argument("work", type=lambda text: Path(text).resolve())
+    parser.add_argument("parts", nargs="*", default=["exam", "wide"])
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    data, work, out = options.data, options.work, options.work / "out"
+
+    def exam(count: int, suffix: str = "mp4") -> Path:
+        python("assemble.py", data, work / f"exam{count}.{suffix}", "--images", count)
+        return work / f"exam{count}.{suffix}"
+
+    def show(name: str, images: int, *arguments: object, runs: int = options.runs) -> float:
+        seconds, peak = timed(out, *arguments, runs=runs)
+        print(f"{name:<44}{seconds:8.2f} s{images / seconds:8.0f} images/s{peak:7.0f} MB", flush=True)
+        return images / seconds
+
+    def analyse(path: Path, images: int, runs: int = options.runs) -> float:
+        return show(f"analyze {path.name}", images, "analyze", path, "--fps", 2, "--out", out, runs=runs)
+
+    if "exam" in options.parts:
+        ours = [analyse(exam(count), count) for count in (57_600, 12_000)]
+        for recipe in RECIPES:
+            rate = median(
+                float(python("recipes.py", exam(57_600), recipe).split()[-1]) for _ in range(options.runs)
+            )
+            print(
+                f"{recipe:<44}{rate:18.0f} images/s; Villus: {ours[0] / rate:.2f} and {ours[1] / rate:.2f} times",
+                flush=True,
+            )
+    if "wide" in options.parts:
+        show("--help", 0, "--help")
+        for count, suffix in ((100, "mp4"), (4000, "mpg"), (4000, "png"), (4000, "jpg"), (4000, "dcm")):
+            analyse(exam(count, suffix), count)
+        show("classify, 1 image", 1, "classify", data / "exams" / "4ab" / "000.jpg", "--out", out / "s.csv")
+        show("classify, all stills", 15_410, "classify", data / "frames", "--out", out / "s.csv")
+        show("evaluate, val", 3208, "evaluate", "bundled", data / "labels.csv", "--out", out, runs=1)
+        show("demo", 900, "demo", "--out", out)
+    if "scale" in options.parts:
+        longest = work / "exam576000.mp4"
+        python(
+            "-c", f"from assemble import *; repeat(Path({str(exam(57_600))!r}), Path({str(longest)!r}), 10)"
+        )
+        analyse(longest, 576_000, runs=1)
+
+
+if __name__ == "__main__":
+    main()
