@@ -1,0 +1,28 @@
+"""`villus view`."""
+
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from villus.cli.console import say
+
+
+def view(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study, or a folder of studies.")],
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free port.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
+    blind: Annotated[bool, typer.Option("--blind", help="Start with the model's answers hidden.")] = False,
+) -> None:
+    """Review studies in the browser: read, confirm landmarks, label frames and teach."""
+    from villus import reader
+
+    with reader.view(folder, port=port, browser=False, blind=blind) as running, suppress(KeyboardInterrupt):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Finish the files then too.
+        say(running.url)
+        say("The reader is at the address above. Edits are saved as you make them; Ctrl-C stops it.")
+        if browser:
+            running.open_browser()
+        running.wait()

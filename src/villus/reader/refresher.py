@@ -1,0 +1,79 @@
+"""Rebuild the derived files after edits, away from the requests, once for each burst of edits."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from villus.pipeline import refresh, refresh_cohort
+from villus.pipeline.refresh import COHORT_FILE
+from villus.reader.failures import explain
+from villus.studies import open_study
+
+_SETTLE_S = 0.1  # Lets the answer to the edit go out first.
+
+
+class Refresher:
+    def __init__(self, studies: Sequence[Path]) -> None:
+        """Starts on whichever of `studies` is stale."""
+        self._cohort = studies[0].parent
+        listed = len(studies) > 1 and (self._cohort / COHORT_FILE).exists()  # Its refresh covers them all.
+        self._stale = {self._cohort} if listed else set(studies)
+        self._warnings: dict[Path, list[str]] = {}
+        self._working = False
+        self._changed, self._finishing = threading.Condition(), threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    @property
+    def busy(self) -> bool:
+        with self._changed:
+            return self._working or bool(self._stale)
+
+    @property
+    def warnings(self) -> list[str]:
+        with self._changed:
+            return list(dict.fromkeys(one for some in self._warnings.values() for one in some))
+
+    def ask(self, *studies: Path) -> None:
+        with self._changed:
+            self._stale.update(studies)
+            self._changed.notify()
+
+    def retry(self) -> None:
+        """Go back to the files that had to wait, such as one that was open in Excel."""
+        with self._changed:
+            self.ask(*(folder for folder, warnings in self._warnings.items() if warnings))
+
+    def finish(self) -> None:
+        with self._changed:
+            self.retry()
+            self._finishing.set()
+            self._changed.notify()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._working = False
+                self._changed.wait_for(lambda: self._stale or self._finishing.is_set())
+                if not self._stale:
+                    return
+            self._finishing.wait(_SETTLE_S)
+            with self._changed:
+                stale, self._stale, self._working = self._stale, set(), True
+            warnings = {folder: _attempt(partial(_refresh, folder)) for folder in stale - {self._cohort}}
+            warnings[self._cohort] = _attempt(partial(refresh_cohort, self._cohort))
+            with self._changed:
+                self._warnings |= warnings
+
+
+def _refresh(folder: Path) -> list[str]:
+    return refresh(open_study(folder))
+
+
+def _attempt(work: Callable[[], list[str]]) -> list[str]:
+    try:
+        return work()
+    except Exception as error:  # The page must hear of it, and the next edit must still be refreshed.
+        return [f"The reports and tables could not be brought up to date. {explain(error)}"]

@@ -1,0 +1,217 @@
+"""The routes that the page calls. Studies go by key and frames by number: no address holds a name or a path."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, FastAPI, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic_core import to_json
+
+from villus.errors import StudyError, VillusError
+from villus.exams import readings_from_pairs
+from villus.exams.finding import existing
+from villus.reader.classes import CLOSED_TASKS, Classes
+from villus.reader.clocks import read_clocks
+from villus.reader.desk import Desk, Opened, UnknownStudyError, revision
+from villus.reader.failures import explain
+from villus.reader.lessons import apply_taught, teach_from
+from villus.reader.pictures import ExamMovedError
+from villus.reader.similar import similar_frames
+from villus.reader.state import cohort_row, lanes, page_state
+from villus.report.study import study_report
+from villus.studies import ClockEdit, Edit, Study, open_study
+
+STATIC = Path(__file__).with_name("static")
+# Named here because Windows' registry may call a script plain text, which browsers then refuse to run.
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_REPORT_POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
+)
+_BINARY = "application/octet-stream"
+
+Text = Annotated[str, Body(embed=True, max_length=4096)]
+Typed = Annotated[list[tuple[int, str]], Body(embed=True, min_length=1, max_length=1000)]
+
+
+def make_app(desk: Desk) -> FastAPI:
+    app = FastAPI(
+        openapi_url=None,  # And with it the docs pages, which load from a CDN.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        max_body_size=2**20,
+        exception_handlers=dict.fromkeys((VillusError, OSError, RequestValidationError), _refuse),
+    )
+    _page_routes(app)
+    for routes in (_cohort_routes, _reading_routes, _editing_routes):
+        routes(router := APIRouter(prefix="/api"), desk)
+        app.include_router(router)
+    return app
+
+
+def _json(value: Any, status: int = 200) -> Response:
+    return Response(to_json(value, inf_nan_mode="null"), status, media_type="application/json")
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return _json({"detail": f"The request is not valid ({first['loc'][-1]}: {first['msg']})."}, 422)
+    status = 404 if isinstance(error, UnknownStudyError) else 400
+    return _json({"detail": explain(error), "moved": isinstance(error, ExamMovedError)}, status)
+
+
+def _page_routes(app: FastAPI) -> None:
+    files = {path.name: path for path in STATIC.iterdir() if path.suffix in _TYPES}
+
+    @app.get("/static/{name}")
+    async def static(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        return Response(files[name].read_bytes(), media_type=_TYPES[files[name].suffix])
+
+    @app.get("/")
+    async def page() -> Response:
+        return await static("index.html")
+
+
+def _cohort_routes(api: APIRouter, desk: Desk) -> None:
+    @api.get("/status")
+    def status(study: str | None = None) -> Response:
+        """Polled by each tab, which so learns of another's edits and of a new analysis."""
+        return _json(
+            {
+                "studies": desk.keys,
+                "revision": revision(desk.place(study)) if study in desk.keys and study else None,
+                "refreshing": desk.refresher.busy,
+                "warnings": desk.refresher.warnings,
+            }
+        )
+
+    @api.get("/studies")
+    def studies() -> Response:
+        return _json([cohort_row(key, folder) for key, folder in desk.places().items()])
+
+    @api.post("/refresh")
+    def retry_refresh() -> None:
+        desk.refresher.retry()
+
+    @api.get("/jobs/{number}")
+    def job(number: int) -> Response:
+        if found := desk.jobs.get(number):
+            return _json(found)
+        raise HTTPException(404)
+
+    @api.post("/studies/{key}/teach")
+    def teach(key: str) -> Response:
+        return _json(desk.jobs.start(partial(teach_from, desk, desk.open(key).study)))
+
+    @api.post("/models/{number}/apply")
+    def apply(number: int) -> Response:
+        return _json(desk.jobs.start(partial(apply_taught, desk, number)))
+
+
+def _reading_routes(api: APIRouter, desk: Desk) -> None:
+    @api.get("/studies/{key}")
+    def state(key: str) -> Response:
+        return _json(page_state(desk.open(key)))
+
+    @api.get("/studies/{key}/lanes")
+    def timeline(key: str) -> Response:
+        return Response(lanes(desk.open(key)), media_type=_BINARY)
+
+    @api.get("/studies/{key}/frames")
+    def frames(
+        key: str,
+        frame: Annotated[list[int], Query(max_length=16)],
+        side: Annotated[int | None, Query(ge=16, le=512)] = None,
+    ) -> Response:
+        return Response(desk.pictures.packed(desk.open(key).study, frame, side), media_type=_BINARY)
+
+    @api.get("/studies/{key}/frames/{frame}")
+    def picture(key: str, frame: int, unmasked: bool = False) -> Response:
+        jpeg = desk.pictures.single(desk.open(key).study, frame, unmasked=unmasked)
+        return Response(jpeg, media_type="image/jpeg")
+
+    @api.get("/studies/{key}/frames/{frame}/heat")
+    def heat(key: str, frame: int, task: str, label: str) -> Response:
+        return Response(desk.pictures.heat(desk.open(key).study, frame, task, label), media_type="image/jpeg")
+
+    @api.get("/studies/{key}/frames/{frame}/similar")
+    def similar(key: str, frame: int, cohort: bool = False) -> Response:
+        study, searched = desk.open(key).study, []
+        if not 0 <= frame < study.manifest.scan.source_frames:
+            raise HTTPException(404, f"This exam has no frame {frame}.")
+
+        def among() -> Iterator[tuple[str, Study]]:
+            for other_key, folder in desk.places().items() if cohort else [(key, study.folder)]:
+                with suppress(StudyError):
+                    other = study if other_key == key else open_study(folder)
+                    if other.manifest.model.trunk_hash == study.manifest.model.trunk_hash:
+                        searched.append(other_key)
+                        yield other_key, other
+
+        return _json({"matches": similar_frames(study, frame, among()), "searched": len(searched)})
+
+    @api.get("/studies/{key}/report")
+    def report(key: str) -> Response:
+        opened = desk.open(key)
+        html = study_report(opened.study, opened.summary)
+        return Response(html, media_type="text/html", headers={"Content-Security-Policy": _REPORT_POLICY})
+
+
+def _editing_routes(api: APIRouter, desk: Desk) -> None:
+    @cache
+    def classes() -> Classes:
+        known = Classes()
+        known.learn(desk.places().values())
+        return known
+
+    def as_seen(key: str, exam: str | None) -> Opened:
+        """`exam` is the fingerprint of what the tab shows."""
+        opened = desk.open(key)
+        if exam not in (None, opened.study.manifest.fingerprint):
+            raise StudyError("This study now holds another exam than the one on the page. Reload the page.")
+        return opened
+
+    @api.post("/studies/{key}/edits")
+    def edit(
+        key: str, edit: Annotated[Edit, Body(discriminator="kind")], exam: str | None = None
+    ) -> Response:
+        opened = as_seen(key, exam)
+        desk.edit(opened.study, classes().completed(opened.study, opened.summary, edit))
+        return _json(page_state(desk.open(key)))
+
+    @api.get("/studies/{key}/classes")
+    def list_classes(key: str) -> Response:
+        return _json({"tasks": classes().of(desk.open(key).study), "closed": CLOSED_TASKS})
+
+    @api.post("/studies/{key}/classes")
+    def add_class(key: str, task: Text, label: Text) -> Response:
+        return _json(classes().name(desk.open(key).study, task, label))
+
+    @api.post("/studies/{key}/exam")
+    def point_to(key: str, path: Text) -> None:
+        study = desk.open(key).study
+        study.point_to(existing(path.strip().strip('"')))  # Windows' "Copy as path" adds the quotes.
+        desk.refresher.ask(study.folder)
+
+    @api.post("/studies/{key}/clock/pairs")
+    def clock_from_pairs(key: str, readings: Typed, exam: str | None = None) -> Response:
+        if len({frame for frame, _ in readings}) < 2:
+            raise VillusError("Give the times of at least two frames, the first and the last if you can.")
+        desk.edit(as_seen(key, exam).study, ClockEdit(readings=readings_from_pairs(readings)))
+        return _json(page_state(desk.open(key)))
+
+    @api.post("/studies/{key}/clock/burned")
+    def clock_from_digits(
+        key: str,
+        readings: Typed,
+        box: Annotated[tuple[int, int, int, int], Body()],
+        cohort: Annotated[bool, Body()] = False,
+        exam: str | None = None,
+    ) -> Response:
+        study = as_seen(key, exam).study
+        others = [folder for other, folder in desk.places().items() if cohort and other != key]
+        return _json(desk.jobs.start(partial(read_clocks, desk, study, box, dict(readings), others)))

@@ -1,0 +1,106 @@
+"""What the page is told about a study: its answers as JSON, and a value for each image as binary."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from villus.errors import VillusError
+from villus.exams import BASES
+from villus.pipeline.refresh import SUMMARY_FILE
+from villus.reader.desk import Opened
+from villus.reader.failures import explain
+from villus.reader.quick import PACES, obscured_images, quick_read
+from villus.report import phrases
+from villus.report.timeline import EVENT_COLOURS, ORGAN_COLOURS
+from villus.studies import ClockEdit, Summary, open_study, summarise
+from villus.studies.edits import Entry
+from villus.studies.summary import NOT_ENDOSCOPY
+
+_FLAGS = ("lost", "clean", "obscured", *PACES)
+_NO_POINT = -32768
+
+
+def page_state(opened: Opened) -> dict[str, Any]:
+    study, summary = opened.study, opened.summary
+    clocks = [entry.id for entry in study.edits.entries if isinstance(entry.edit, ClockEdit)]
+    kept_by_reader = [(one.start, one.end) for one in summary.episodes if not one.images]
+    return {
+        "revision": opened.revision,
+        "exam": study.manifest.fingerprint,
+        "lanes_version": f"{study.manifest.arrays_sha256} {clocks[-1:]} {kept_by_reader}",
+        "read_only": not os.access(study.folder, os.W_OK),
+        "summary": summary.model_dump(exclude={"measures"}),
+        "answers": phrases.headlines(summary),
+        "clock_basis": phrases.clock_basis(summary),
+        "absent": {name: phrases.why_absent(summary, name) for name in summary.landmarks_absent},
+        "severe": NOT_ENDOSCOPY if NOT_ENDOSCOPY in summary.warnings else None,
+        "edits": [_brief(entry) for entry in study.edits.entries],
+        "events": study.content.classes,
+        "measures_cleanliness": study.content.clean is not None,
+        "has_track": study.track is not None,
+        "flags": _FLAGS,
+        "bases": BASES,
+        "colours": {
+            "organs": {name or "": one for name, one in ORGAN_COLOURS.items()},
+            "events": EVENT_COLOURS,
+        },
+    }
+
+
+def _brief(entry: Entry) -> dict[str, Any]:
+    """A clock's readings may run to a megabyte, and the page has the times already."""
+    return {"id": entry.id, **entry.edit.model_dump(exclude={"readings"})}
+
+
+def lanes(opened: Opened) -> bytes:
+    """Columns one after another, little-endian, with a row for each image:
+
+    frame (uint32), time (float32), track (2 int16), colour (3 bytes), motility class (int8, -1 if unseen),
+    basis of the time (a byte), and a byte whose bits are the state's `flags`.
+    """
+    study = opened.study
+    images, content = study.manifest.images, study.content
+    track = np.full((images, 2), np.nan) if study.track is None else study.track
+    flags = [
+        study.arrays["lost"],
+        np.zeros(images, bool) if content.clean is None else content.clean,
+        obscured_images(study),
+        *(quick_read(study, opened.summary.episodes, pace=pace) for pace in PACES),
+    ]
+    columns = (
+        study.frames.astype("<u4"),
+        study.clock.time_s.astype("<f4"),
+        np.nan_to_num(track * 32767, nan=_NO_POINT).astype("<i2"),
+        study.arrays["colour"],
+        content.event.astype(np.int8),
+        study.clock.basis,
+        np.packbits(np.stack(flags), axis=0, bitorder="little"),
+    )
+    return b"".join(column.tobytes() for column in columns)
+
+
+def cohort_row(key: str, folder: Path) -> dict[str, Any]:
+    """From `summary.json` where there is one: the list must not open hundreds of studies."""
+    try:
+        try:
+            summary = Summary.model_validate_json((folder / SUMMARY_FILE).read_bytes())
+        except (OSError, ValueError):
+            summary = summarise(open_study(folder))
+    except (VillusError, OSError) as error:
+        return {"key": key, "name": folder.name, "error": explain(error)}
+    marks = [mark for mark in summary.landmarks.values() if mark]
+    return {
+        "key": key,
+        "name": summary.study,
+        "synthetic": summary.synthetic,
+        "images": summary.frames,
+        "duration_s": summary.clock.duration_s,
+        "sections": [(run.images, ORGAN_COLOURS[run.organ]) for run in summary.sections],
+        "answers": phrases.headlines(summary),
+        "landmarks": len(marks),
+        "confirmed": sum(mark.confidence == "confirmed" for mark in marks),
+        "edits": summary.edits,
+        "warnings": summary.warnings,
+    }

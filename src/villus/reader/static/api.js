@@ -1,0 +1,39 @@
+// Calls to the server, each with this launch's token.
+
+import { el, fill } from "./dom.js";
+import { store, update } from "./store.js";
+
+export const token = new URLSearchParams(location.search).get("token");
+
+async function call(path, init = {}) {
+  let response;
+  try {
+    const headers = { Authorization: `token ${token}`, "Content-Type": "application/json" };
+    response = await fetch(`api/${path}`, { ...init, headers });
+  } catch {
+    response = null;
+  }
+  update({ offline: !response || response.status === 403 });
+  if (store.offline) throw new Error("The reader has stopped. Run 'villus view' again.");
+  if (response.ok) return response;
+  const fault = { detail: "Villus failed at this. Its terminal says why." };
+  const { detail, moved } = await response.json().catch(() => fault);
+  throw Object.assign(new Error(detail), { moved });
+}
+
+export const get = async (path) => (await call(path)).json();
+export const getBytes = async (path) => (await call(path)).arrayBuffer();
+export const post = async (path, body) => (await call(path, { method: "POST", body: JSON.stringify(body) })).json();
+export const ofStudy = (path) => `studies/${store.key}/${path}`;
+
+/** Start a job, show its progress in `node`, and give its result. */
+export async function runJob(node, path, body) {
+  let job = await post(path, body);
+  while (job.running) {
+    fill(node, el("p.soft", {}, `${job.step}…`), el("progress", { max: job.total || 1, value: job.done }));
+    await new Promise((resolve) => setTimeout(resolve, 250));
+    job = await get(`jobs/${job.number}`);
+  }
+  if (job.error) throw new Error(job.error);
+  return job.result;
+}

@@ -1,0 +1,54 @@
+// Building the page. All text goes in as text nodes, never as markup.
+
+export const $ = (id) => document.getElementById(id);
+
+/** `el("button.quiet", {onclick}, "Text")`. Children that are false, null or empty are left out. */
+export function el(spec, properties = {}, ...children) {
+  const [tag, ...classes] = spec.split(".").filter(Boolean);
+  const { style, ...rest } = properties;
+  const node = Object.assign(document.createElement(tag), rest);
+  node.classList.add(...classes);
+  Object.assign(node.style, style);
+  return fill(node, ...children);
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat().filter(Boolean));
+  return node;
+}
+
+export const swatch = (background) => el("i.swatch", { style: { background } });
+
+export function options(select, choices, value) {
+  fill(select, choices.map(([value, text]) => el("option", { value }, text)));
+  if (choices.some(([one]) => one === value)) select.value = value;
+}
+
+export function onSubmit(form, action) {
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    action(event);
+  });
+}
+
+/** Calls `move(event, start)` from the press to the release, if `allowed()` at the press. */
+export function onDrag(node, move, allowed = () => true) {
+  node.addEventListener("pointerdown", (start) => {
+    if (start.button || !allowed()) return;
+    const follow = (event) => move(event, start);
+    node.setPointerCapture(start.pointerId);
+    node.addEventListener("pointermove", follow);
+    node.addEventListener("lostpointercapture", () => node.removeEventListener("pointermove", follow), { once: true });
+    follow(start);
+  });
+}
+
+let toastTimer;
+
+export function toast(text, { error = false } = {}) {
+  Object.assign($("toast"), { textContent: text, className: error ? "error" : "", hidden: false });
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => ($("toast").hidden = true), error ? 12000 : 3000);
+}
+
+export const complain = (error) => toast(error.message, { error: true });

@@ -1,0 +1,79 @@
+// Questions about the open exam's images, and moving among them.
+
+import { modelHidden, store, update } from "./store.js";
+import { clamp } from "./words.js";
+
+/** The columns that the server's `lanes` writes. */
+export function parseLanes(buffer, study) {
+  const count = study.summary.frames;
+  let offset = 0;
+  const column = (Type, width = 1) => {
+    const values = new Type(buffer, offset, count * width);
+    offset += values.byteLength;
+    return values;
+  };
+  return {
+    count,
+    frame: column(Uint32Array),
+    time: column(Float32Array),
+    track: column(Int16Array, 2),
+    colour: column(Uint8Array, 3),
+    event: column(Int8Array),
+    basis: column(Uint8Array),
+    flags: column(Uint8Array),
+    bits: Object.fromEntries(study.flags.map((name, place) => [name, 1 << place])),
+  };
+}
+
+/** The first whole number from `low` to `high` of which `holds`, given that it holds from there on. */
+export function firstWhere(low, high, holds) {
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+export const frameOf = (image) => store.lanes.frame[image];
+export const imageAt = (frame, lanes = store.lanes) =>
+  Math.max(0, firstWhere(0, lanes.count, (image) => lanes.frame[image] > frame) - 1);
+export const is = (flag, image) => (store.lanes.flags[image] & store.lanes.bits[flag]) !== 0;
+export const covers = (span, image) => span.start <= frameOf(image) && frameOf(image) <= span.end;
+export const organAt = (image) => store.study.summary.sections.find((run) => covers(run, image))?.organ;
+export const organColour = (organ) => store.study.colours.organs[organ ?? ""];
+export const eventColour = (event) => store.study.colours.events[event] ?? "#9aa5b1";
+
+/** The first image taken at or after a time; null outside the clock's readings. */
+export function imageAtTime(seconds) {
+  const { time } = store.lanes;
+  const first = time.findIndex(Number.isFinite);
+  const last = time.findLastIndex(Number.isFinite);
+  if (first < 0 || seconds > time[last]) return null;
+  return firstWhere(first, last, (image) => time[image] >= seconds);
+}
+
+export const skimming = () => store.quick && store.mode === "read" && !modelHidden();
+export const showsSheet = () => store.view === "sheet" || store.view === "similar";
+export const tileCount = () => (store.view === "quad" ? 4 : 1);
+
+/** Up to `count` images after `image` (or before it, going by -1), less those that a quick read skips. */
+export function onwards(image, direction, count) {
+  const images = [];
+  const wanted = skimming() && store.lanes.bits[store.pace];
+  for (let next = image + direction; images.length < count && next >= 0 && next < store.lanes.count; next += direction) {
+    if (!wanted || store.lanes.flags[next] & wanted) images.push(next);
+  }
+  return images;
+}
+
+/** The images that are on screen when the cursor is at `image`. */
+export const screenAt = (image) => [image, ...onwards(image, 1, tileCount() - 1)];
+
+/** Stop, and show this image. */
+export function goTo(image, also = {}) {
+  const view = showsSheet() ? "single" : store.view;
+  update({ playing: 0, view, ...also, image: clamp(image, 0, store.lanes.count - 1) });
+}
+
+export const goToFrame = (frame, also) => goTo(imageAt(frame), also);

@@ -1,0 +1,111 @@
+// Opening studies, saving edits in order, and noticing what other tabs and runs do.
+
+import { get, getBytes, post } from "./api.js";
+import { complain, toast } from "./dom.js";
+import { goToFrame, imageAt, parseLanes } from "./exam.js";
+import { store, update } from "./store.js";
+import { describeEdit } from "./words.js";
+
+const POLL_MS = 1500;
+const AFRESH = {
+  shown: null, range: null, bracket: null, mode: "read", view: "single", playing: 0,
+  heat: false, unmasked: false, landmark: null, episode: null, moved: null,
+};
+
+let turn = Promise.resolve();
+let undone = [];
+
+/** One thing at a time, so that an old answer can never replace a newer one. */
+function inTurn(work) {
+  const result = turn.then(work);
+  turn = result.catch(() => {});
+  return result;
+}
+
+async function adopt(key, study, frame = 0) {
+  const sameExam = key === store.key && study.exam === store.study.exam && study.summary.frames === store.lanes.count;
+  const kept = sameExam && study.lanes_version === store.study.lanes_version;
+  const lanes = kept ? store.lanes : parseLanes(await getBytes(`studies/${key}/lanes`), study);
+  if (sameExam) return update({ study, lanes });
+  undone = [];
+  update({ key: null, study: null });
+  update({ ...AFRESH, key, study, lanes, image: imageAt(frame, lanes), window: [0, lanes.count] });
+}
+
+export function openStudy(key, frame = 0) {
+  if (key === store.key) return goToFrame(frame);
+  return inTurn(async () => adopt(key, await get(`studies/${key}`), frame));
+}
+
+export const closeStudy = () => inTurn(() => update({ ...AFRESH, key: null, study: null }));
+
+export const sync = () =>
+  inTurn(async () => {
+    const { key } = store;
+    const status = await get(`status?study=${key ?? ""}`);
+    const differs = (one, other) => JSON.stringify(one) !== JSON.stringify(other);
+    if (differs(status.studies, store.studies)) update({ studies: status.studies });
+    if (differs(status.warnings, store.fileWarnings)) update({ fileWarnings: status.warnings });
+    update({ refreshing: status.refreshing });
+    if (key && status.revision !== store.study.revision) await adopt(key, await get(`studies/${key}`));
+  });
+
+export function keepInSync() {
+  let lastFault;
+  const report = (error) => {
+    if (!store.offline && error.message !== lastFault) complain(error);
+    lastFault = error.message;
+  };
+  const poll = async () => {
+    if (!document.hidden) await sync().catch(report);
+    setTimeout(poll, POLL_MS);
+  };
+  setTimeout(poll, POLL_MS);
+}
+
+/**
+ * Post to the study that is open now. `make` gives the body and what to say, once it is its turn.
+ * Nothing is shown as done until the server has it on disk. Resolves to whether it has.
+ */
+export async function change(path, make) {
+  const { key, study } = store;
+  update({ saving: store.saving + 1 });
+  try {
+    return await inTurn(async () => {
+      const [body, done] = make();
+      if (body) {
+        const changed = await post(`studies/${key}/${path}?exam=${study.exam}`, body);
+        update({ refreshing: true });
+        if (key === store.key) await adopt(key, changed).catch(complain);
+      }
+      toast(done);
+      return Boolean(body);
+    });
+  } catch (error) {
+    toast(`Not saved. ${error.message}`, { error: true });
+    return false;
+  } finally {
+    update({ saving: store.saving - 1 });
+  }
+}
+
+export function save(edit, done = describeEdit(edit)) {
+  undone = [];
+  return change("edits", () => [edit, done]);
+}
+
+/** Undo this edit, or else the latest. */
+export async function undo(edit) {
+  const saved = await change("edits", () => {
+    edit ??= store.study.edits.at(-1);
+    return edit ? [{ kind: "undo", target: edit.id }, `Undone. ${describeEdit(edit)}`] : [null, "Nothing to undo."];
+  });
+  if (saved && edit.kind !== "clock") undone.push(edit);
+}
+
+export function redo() {
+  const edit = undone.pop();
+  return change("edits", () => [edit, edit ? describeEdit(edit) : "Nothing to redo."]);
+}
+
+addEventListener("beforeunload", (event) => store.saving && event.preventDefault());

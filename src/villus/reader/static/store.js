@@ -1,0 +1,52 @@
+// What the page shows. Places are images, counted from 0; frames are only for display and for the server.
+
+export const store = {
+  studies: [], // The key of each study of this launch.
+  key: null,
+  study: null, // The server's state of the open study.
+  lanes: null, // A value for each image; see exam.js.
+  image: 0, // The cursor.
+  shown: null, // The image on screen, which lags the cursor while it loads.
+  window: [0, 1], // The images on the timeline; the end is excluded.
+  range: null, // The selected images; both ends are included.
+  bracket: null, // Where a guided search has cornered its landmark.
+  mode: "read", // Or "search", or "queue".
+  view: "single", // Or "quad", "sheet", "similar".
+  tab: "episodes",
+  playing: 0, // 1 forwards, -1 backwards.
+  speed: 15,
+  pace: "brisk",
+  quick: false,
+  heat: false,
+  unmasked: false,
+  blind: false,
+  landmark: null,
+  episode: null,
+  moved: null, // Why the exam cannot be opened.
+  offline: false,
+  saving: 0,
+  refreshing: false,
+  fileWarnings: [],
+};
+
+const watchers = [];
+
+/** Call `action` whenever one of the named values changes. */
+export function watchPage(names, action) {
+  watchers.push([names.split(" "), action]);
+}
+
+/** The same, but only while a study is open. */
+export function watch(names, action) {
+  watchPage(names, () => store.study && action());
+}
+
+export function update(values) {
+  const changed = Object.keys(values).filter((name) => store[name] !== values[name]);
+  Object.assign(store, values);
+  for (const [names, action] of watchers) {
+    if (names.some((name) => changed.includes(name))) action();
+  }
+}
+
+export const modelHidden = () => store.blind || store.mode === "queue";

@@ -1,0 +1,129 @@
+// The timeline: scrubbing, zooming and selecting. Its axis counts images, and its ticks tell the time.
+
+import { declare } from "./commands.js";
+import { $, el, fill, onDrag, swatch } from "./dom.js";
+import { eventColour, frameOf, goTo, showsSheet } from "./exam.js";
+import { LANES, stackedEvents } from "./lanes.js";
+import { store, update, watch } from "./store.js";
+import { clamp, clockTime, dotted, number, title } from "./words.js";
+
+const NARROWEST = 16;
+
+const area = $("lanes");
+const rows = LANES.map((lane) => {
+  const style = { height: `${lane.height}px` };
+  return { lane, canvas: el("canvas", { style }), name: el("span", { style }, lane.name) };
+});
+area.prepend(...rows.map((row) => row.canvas));
+fill($("lane-names"), rows.map((row) => row.name));
+
+let width = 0;
+let request;
+
+const at = (image) => ((image - store.window[0]) * width) / (store.window[1] - store.window[0]);
+
+function imageUnder(event) {
+  const [first, stop] = store.window;
+  const share = (event.clientX - area.getBoundingClientRect().left) / width;
+  return clamp(Math.floor(first + share * (stop - first)), first, stop - 1);
+}
+
+function paint() {
+  if (!store.study || !width) return;
+  const [first, stop] = store.window;
+  for (const { lane, canvas, name } of rows) {
+    canvas.hidden = name.hidden = lane.shown?.() === false;
+    if (canvas.hidden) continue;
+    canvas.width = Math.round(width * devicePixelRatio);
+    canvas.height = Math.round(lane.height * devicePixelRatio);
+    const context = canvas.getContext("2d");
+    context.scale(devicePixelRatio, devicePixelRatio);
+    Object.assign(context, { font: '11px system-ui, "Segoe UI", sans-serif', textBaseline: "middle" });
+    lane.paint(context, { first, stop, width, height: lane.height, at });
+  }
+  const { count } = store.lanes;
+  Object.assign($("window").style, { left: `${(100 * first) / count}%`, width: `${(100 * (stop - first)) / count}%` });
+  $("whole").style.visibility = stop - first < count ? "" : "hidden";
+  placeMarkers();
+}
+
+function paintSoon() {
+  cancelAnimationFrame(request);
+  request = requestAnimationFrame(paint);
+}
+
+function placeMarkers() {
+  $("cursor").style.transform = `translateX(${clamp(at(store.image + 0.5), -20, width + 20)}px)`;
+  for (const name of ["range", "bracket"]) {
+    $(name).hidden = !store[name];
+    if (!store[name]) continue;
+    const [left, right] = [store[name][0], store[name][1] + 1].map((image) => clamp(at(image), -4, width + 4));
+    Object.assign($(name).style, { left: `${left}px`, width: `${right - left}px` });
+  }
+}
+
+function setWindow(first, length) {
+  const { count } = store.lanes;
+  length = Math.min(count, Math.max(NARROWEST, Math.round(length)));
+  first = clamp(Math.round(first), 0, count - length);
+  update({ window: [first, first + length] });
+}
+
+/** Zoom in by `factor`, keeping `image` where it is. */
+function zoom(factor, image = store.image) {
+  const [first, stop] = store.window;
+  const length = Math.max(NARROWEST, (stop - first) / factor);
+  setWindow(image + 0.5 - (length * clamp(image + 0.5 - first, 0, stop - first)) / (stop - first), length);
+}
+
+onDrag(area, (event, start) => {
+  const [from, to] = [imageUnder(start), imageUnder(event)];
+  if (start.shiftKey) update({ range: [Math.min(from, to), Math.max(from, to)] });
+  else goTo(to);
+});
+onDrag($("whole"), (event) => {
+  const length = store.window[1] - store.window[0];
+  setWindow((store.lanes.count * (event.clientX - $("whole").getBoundingClientRect().left)) / width - length / 2, length);
+});
+area.addEventListener("wheel", (event) => {
+  event.preventDefault();
+  const [first, stop] = store.window;
+  if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) setWindow(first + (event.deltaX * (stop - first)) / width, stop - first);
+  else zoom(2 ** clamp(-event.deltaY / 200, -1, 1), imageUnder(event));
+}, { passive: false });
+area.addEventListener("pointermove", (event) => {
+  const image = imageUnder(event);
+  const hover = Object.assign($("hover"), { hidden: false });
+  hover.textContent = dotted(`Frame ${number(frameOf(image))}`, clockTime(store.lanes.time[image]));
+  hover.style.left = `${clamp(at(image + 0.5) + 8, 0, width - hover.offsetWidth)}px`;
+});
+area.addEventListener("pointerleave", () => ($("hover").hidden = true));
+
+let lastWheel = 0;
+$("stage").addEventListener("wheel", (event) => {
+  if (showsSheet() || store.mode === "queue" || event.ctrlKey || event.timeStamp - lastWheel < 30) return;
+  lastWheel = event.timeStamp;
+  goTo(store.image + Math.sign(event.deltaY));
+}, { passive: true });
+
+new ResizeObserver(() => {
+  if (width !== area.clientWidth) paintSoon();
+  width = area.clientWidth;
+}).observe(area);
+
+watch("study lanes window blind mode quick pace", paintSoon);
+watch("image range bracket", placeMarkers);
+watch("image", () => {
+  const [first, stop] = store.window;
+  const lead = { 1: 0.1, 0: 0.5, "-1": 0.9 }[store.playing];
+  if (store.image < first || store.image >= stop) setWindow(store.image - lead * (stop - first), stop - first);
+});
+watch("study", () =>
+  fill($("legend"), stackedEvents().map((name) => el("span", {}, swatch(eventColour(name)), title(name)))));
+
+const modes = ["read", "search"];
+declare("Look", {
+  "zoom-in": { keys: ["+", "="], shows: ["+", "−"], help: "Zoom in", listed: "Zoom the timeline", modes, repeats: true, run: () => zoom(2) },
+  "zoom-out": { keys: ["-"], shows: [], help: "Zoom out", modes, repeats: true, run: () => zoom(0.5) },
+  whole: { keys: ["W"], help: "The whole exam on the timeline", modes, run: () => setWindow(0, Infinity) },
+});
