@@ -38,7 +38,7 @@ _CLASSES = {
 def plain_name(text: str) -> str:
     """`Clear Blob`, `clear-blob` and ` clear_blob ` are all `clear_blob`."""
     text = unicodedata.normalize("NFKC", text).casefold()
-    text = re.sub(r"(?<=\w)\+", " plus ", text)  # Grades such as 1+ and 1++ stay apart.
+    text = re.sub(r"(?<=[\w+])\+", " plus ", text)  # Grades such as 1+ and 1++ stay apart.
     return re.sub(r"[\W_]+", "_", text).strip("_")
 
 

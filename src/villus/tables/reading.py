@@ -93,7 +93,7 @@ def read_table(path: StrPath, *required: str | Sequence[str]) -> Table:
         raise TableError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except csv.Error as error:
         raise TableError(f"{path.name} is not a well-formed table ({error}). Check its quotes.") from error
-    wanted = ", ".join(" or ".join(f"'{name}'" for name in need) for need in needs)
+    wanted = ", ".join(" or ".join(f"'{name}'" for name in need[:3]) for need in needs)
     found = f"It has: {', '.join(nearest)[:200]}." if nearest else "It is empty."
     raise TableError(f"{path.name} needs a header row with the columns {wanted}. {found}")
 
@@ -105,7 +105,9 @@ def _check_size(path: Path, size: int) -> None:
 
 def _separations(path: Path) -> Iterator[tuple[str, Iterator[Row]]]:
     """The file's rows under each separator, with the decimal mark that usually goes with it."""
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Valid UTF-8 is UTF-8, though in a short table the library may find Windows' reading the likelier.
+    text = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
     if text is None or "\0" in str(text):
         raise TableError(f"{path.name} is not a text table. Save it as 'CSV UTF-8' or as .xlsx.")
     start = str(text)[:4096]

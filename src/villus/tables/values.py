@@ -5,15 +5,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
+_LARGEST = 1e100  # Sums and products of cells stay finite.
 _MISSING = frozenset({"", "na", "n/a", "nan", "#n/a", "null", "-"})
 _SPACING = str.maketrans({"\u2212": "-"} | dict.fromkeys(" \u00a0\u202f\u2009'\u2019"))
 _CLOCK = re.compile(r"(\d{1,4}):([0-5]?\d):([0-5]?\d(?:[.,]\d+)?)\s*(?:([ap])\.?m\.?)?", re.IGNORECASE)
 _LOCAL_DATE = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2}),?\s+(.+)")
 _ISO_DATE = re.compile(r"(\d{4})[./-](\d{1,2})[./-](\d{1,2})[T ]\s*(.+)")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMED_MONTH = re.compile(rf"(?ai)^(\d{{1,2}})[ -]({'|'.join(_MONTHS)})[a-z]*\.?[ -](\d{{4}}),? ")
+_ZONE = re.compile(r"([+-])(\d\d):?(\d\d)?$")
 
 
 class BadCell(ValueError):
@@ -45,11 +50,11 @@ def parse_numbers(cells: Sequence[str], *, decimal: str = ".", whole: bool = Fal
     if decimal == "." and not whole:
         try:
             plain = np.array([cell or "nan" for cell in cells], np.float64)
-            if not np.isinf(plain).any():
+            if not (np.abs(plain) > _LARGEST).any():
                 return plain
         except ValueError:
             pass  # Not plain numbers: the rest of this function names the form or the fault.
-    cells = ["" if is_missing(cell) else cell.translate(_SPACING) for cell in cells]
+    cells = ["" if is_missing(cell) else normalize("NFKC", cell).translate(_SPACING) for cell in cells]
     for mark, other in (",.", ".,"):
         if _groups_thousands(cells, mark, other, usual=mark == decimal, whole=whole):
             cells = [cell.replace(mark, "") for cell in cells]
@@ -80,22 +85,45 @@ def _number(cell: str, whole: bool) -> float:
         value = float(cell.removesuffix("%").replace(",", ".")) / (100 if cell.endswith("%") else 1)
     except ValueError:
         value = np.inf
-    if not np.isfinite(value) or (whole and (value != round(value) or abs(value) > 2**53)):
+    if not abs(value) <= _LARGEST or (whole and (value != round(value) or abs(value) > 2**53)):
         raise ValueError(f"'{cell}' is not a {'whole ' * whole}number. Correct it or leave the cell empty.")
     return value
 
 
 def parse_times(cells: Sequence[str], *, decimal: str = ".") -> Times:
     """Read a column of seconds, of `HH:MM:SS` or of dates with times."""
-    cells = ["" if is_missing(cell) else " ".join(cell.split()) for cell in cells]
+    cells = ["" if is_missing(cell) else " ".join(normalize("NFKC", cell).split()) for cell in cells]
     first = next((cell for cell in cells if cell), "")
     if ":" not in first:
-        return Times(parse_numbers(cells, decimal=decimal), "seconds")
+        return Times(_seconds(cells, decimal), "seconds")
+    if _NAMED_MONTH.match(first):
+        cells = [_NAMED_MONTH.sub(_numbered_month, cell) for cell in cells]
+        first = next(cell for cell in cells if cell)
     if _ISO_DATE.fullmatch(first):
-        return Times(_each(cells, _iso_date), "date")
+        seconds = _each(cells, _iso_date)
+        # Keep to the first cell's own time zone, so that a time of day reads as the user wrote it.
+        zone = _ZONE.search(first)
+        ahead_s = int(f"{zone[1]}1") * (int(zone[2]) * 3600 + int(zone[3] or 0) * 60) if zone else 0
+        return Times(seconds + ahead_s, "date")
     if _LOCAL_DATE.fullmatch(first):
         return Times(_local_dates(cells), "date")
     return Times(_each(cells, _clock), "clock")
+
+
+def _seconds(cells: Sequence[str], decimal: str) -> NDArray[np.float64]:
+    seconds = parse_numbers([cell.removesuffix("s") or cell for cell in cells], decimal=decimal)
+    known = seconds[~np.isnan(seconds)]
+    # Excel counts days from 1900, and shows that count when a cell loses its format.
+    if len(known) > 1 and 30_000 < known.min() < 70_000 and np.ptp(known) < 2:
+        for row in np.flatnonzero(np.abs(seconds - seconds.round(3)) > 1e-9)[:1]:
+            raise BadCell(
+                row, f"'{cells[row]}' looks like Excel's count of days. Format the column as a time."
+            )
+    return seconds
+
+
+def _numbered_month(date: re.Match[str]) -> str:
+    return f"{date[3]}-{_MONTHS.index(date[2].lower()) + 1}-{date[1]} "
 
 
 def _clock(cell: str) -> float:
