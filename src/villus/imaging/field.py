@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Literal
 
 import cv2
@@ -18,6 +18,7 @@ _SEARCH_PX = 112  # The search runs on a copy with this shorter side.
 _BLACK = 20  # Compression lifts a black surround to about this level.
 _GOOD_FIT = 0.955  # Overlap with the ideal outline.
 _RIM = 0.012  # Trimmed off the outline, where compression smears the surround into the picture.
+_MARGIN = 1.25  # Searched pixels given up on each side of a field that text presses on.
 _OUTLINES: tuple[tuple[Shape, float], ...] = (
     *(("round", reach / 100) for reach in range(100, 121, 2)),
     *(("octagon", reach / 100) for reach in range(140, 175, 2)),
@@ -65,12 +66,15 @@ def find_field(frames: Sequence[Pixels]) -> OpticalField:
     small = np.stack(
         [resize(frame, max(1, round(width * scale)), max(1, round(height * scale))) for frame in frames]
     )
-    best, best_fit = None, 0.0
-    for evidence in _evidence(small):
+    # Of many frames, skip the brightest: radio noise and title cards light the surround too.
+    ranked = np.sort(small, axis=0) if len(small) > 1 else small
+    lit = reduce(np.maximum, ranked[len(small) * 3 // 4].transpose(2, 0, 1)) > _BLACK
+    best, best_fit, crowded = None, 0.0, False
+    for evidence in _evidence(ranked, lit):
         field, fit = _fit(evidence)
-        if fit > best_fit:
-            best, best_fit = field, fit
-        if fit >= _GOOD_FIT:
+        if field and fit > best_fit:
+            best, best_fit, crowded = field, fit, _crowded(field, lit)
+        if fit >= _GOOD_FIT and not crowded:
             break
     if best is None or (best_fit < _GOOD_FIT and max(height, width) < 1.15 * min(height, width)):
         side = min(height, width)
@@ -79,22 +83,49 @@ def find_field(frames: Sequence[Pixels]) -> OpticalField:
         best = replace(best, shape="round", reach=1.0, found=False)
     left, right = _enlarge(best.left, best.width, small.shape[2], width)
     top, bottom = _enlarge(best.top, best.height, small.shape[1], height)
-    return replace(best, left=left, top=top, width=right - left, height=bottom - top)
+    margin = round(_MARGIN / scale) * crowded
+    return replace(
+        best,
+        left=left + margin,
+        top=top + margin,
+        width=right - left - 2 * margin,
+        height=bottom - top - 2 * margin,
+    )
 
 
-def _evidence(frames: Pixels) -> Iterator[Pixels]:
-    """Guesses at the field's pixels, the usual case first."""
-    # Of many frames, skip the brightest: radio noise and title cards light the surround too.
-    ranked = np.sort(frames, axis=0) if len(frames) > 1 else frames
-    bright = ranked[len(frames) * 3 // 4]
+def _crowded(field: OpticalField, lit: NDArray[np.bool_]) -> bool:
+    """Whether text or a panel may press on the outline, which the search then draws too wide."""
+    if lit.shape[0] != lit.shape[1]:
+        return True
+    around = lit.take(_ring(field, len(lit)))
+    return bool(np.count_nonzero(around) > 0.1 * len(around))
+
+
+@lru_cache(maxsize=128)
+def _ring(field: OpticalField, side: int) -> NDArray[np.intp]:
+    """The pixels just outside a field."""
+    lens = np.zeros((side, side), np.uint8)
+    lens[field.top : field.top + field.height, field.left : field.left + field.width] = cv2.resize(
+        _inside(field.shape, field.reach, 96).view(np.uint8), (field.width, field.height)
+    )
+    near, far = (cv2.dilate(lens, np.ones((size, size), np.uint8)) for size in (5, 11))
+    return np.flatnonzero(far > near)
+
+
+def _evidence(ranked: Pixels, lit: NDArray[np.bool_]) -> Iterator[Pixels]:
+    """Guesses at the field's pixels, the usual case first. `ranked` holds each pixel's values in order."""
+    patch = _largest_patch(lit)
+    yield patch
+    bright = ranked[len(ranked) * 3 // 4]
     red, green, blue = (bright[..., channel].astype(np.int16) for channel in range(3))
-    warmth = np.maximum(red, green)
-    lit = _largest_patch(np.maximum(warmth, blue) > _BLACK)
-    yield lit
-    yield _largest_patch(warmth > blue + 8)  # Mucosa is warm; panels of text are grey or blue.
-    if len(frames) > 1:
-        yield _largest_patch((bright - ranked[len(frames) // 4]).max(axis=2) > 6)
-    yield lit | lit[::-1] | lit[:, ::-1] | lit[::-1, ::-1]  # A dark lumen hides part of a centred outline.
+    yield _largest_patch(
+        np.maximum(red, green) > blue + 8
+    )  # Mucosa is warm; panels of text are grey or blue.
+    if len(ranked) > 1:
+        yield _largest_patch((bright - ranked[len(ranked) // 4]).max(axis=2) > 6)
+    # A dark lumen hides part of a centred outline. In a wide export, the mirror image would take in text.
+    if lit.shape[0] == lit.shape[1]:
+        yield patch | patch[::-1] | patch[:, ::-1] | patch[::-1, ::-1]
 
 
 def _largest_patch(guess: NDArray[np.bool_]) -> Pixels:
