@@ -102,7 +102,13 @@ def test_a_wide_export_gives_the_field_and_none_of_its_text(tmp_path, shape, gro
         views = np.array([capture.view for capture in exam.scan(128)]).astype(int)
     field = exam.field
     assert (field.found, field.shape) == (True, shape)
-    assert np.allclose([field.left, field.top, field.width, field.height], [230, 20, 256, 256], atol=6)
+    margins = [
+        field.left - 230,
+        field.top - 20,
+        486 - field.left - field.width,
+        276 - field.top - field.height,
+    ]
+    assert 0 <= min(margins) <= max(margins) <= 6
     assert [number_in(view) for view in views] == list(range(24))
     assert (views[..., 2] - views[..., 0]).max() < 15
 

@@ -30,6 +30,7 @@ def found(*paths):
 def test_a_cohort_lists_its_videos_folders_and_raw_files_in_natural_order(tmp_path):
     touch(tmp_path / "c", "10.mp4", "2.AVI", "2.jpg", "raw.gvi", "._2.avi", "notes.txt", "Thumbs.db")
     touch(tmp_path / "c", "site/a/1.png", "site/b/1.png", "site/exam.mpg", "__MACOSX/x.mp4", ".trash/y.mp4")
+    touch(tmp_path / "c", "results/2/study.json", "results/2/pictures/7.jpg")
     assert found(tmp_path / "c") == ["c/2.AVI", "c/10.mp4", "c/raw.gvi", "site/a", "site/b", "site/exam.mpg"]
 
 

@@ -141,7 +141,7 @@ def _count_around(exam: Exam, line: Line, frame: int, example: Example) -> list[
             for place in range(frame + step, frame + step * _WINDOW, step):
                 if (glyphs := clocks.get(place)) is None or len(glyphs) != len(example[0]):
                     continue
-                ticks += step * (np.linalg.norm(glyphs[-1] - last) > distance)
+                ticks += step * int(np.linalg.norm(glyphs[-1] - last) > distance)
                 if abs(ticks) > _TICKS:
                     break
                 last = glyphs[-1]
@@ -168,8 +168,8 @@ def _shapes(examples: list[Example]) -> Glyphs:
     """Each digit's mean glyph, or zeros. The hours repeat in every example, so each place counts once."""
     places: dict[tuple[int, int], list[Glyphs]] = {}
     for glyphs, digits in examples:
-        for place, digit in enumerate(digits):
-            places.setdefault((int(digit), place), []).append(glyphs[place])
+        for place, digit in enumerate(map(int, digits)):
+            places.setdefault((digit, place), []).append(glyphs[place])
     shapes = np.zeros((10, examples[0][0].shape[1]), np.float32)
     for (digit, place), seen in places.items():
         # The last digit is the one that counting vouches for: a mistyped hour must not redraw a digit.

@@ -14,6 +14,7 @@ BASES = ("none", "measured", "interpolated", "assumed_rate")
 _NONE, _MEASURED, _INTERPOLATED, _ASSUMED = range(len(BASES))
 _LONG_EXAM_S = 20 * 3600
 _FAST_CAPSULE_FPS = 20
+_IMPOSSIBLE_FPS = 250
 _LONG_PAUSE_S = 1800
 
 
@@ -80,7 +81,7 @@ def images_at(
     """The image that each named frame shows; one past the last image for a frame that was cut off."""
     if not len(frames):
         return np.zeros(len(named), np.int64)
-    hold = int(np.median(np.diff(frames))) if len(frames) > 1 else 1
+    hold = int(np.diff(frames).max()) if len(frames) > 1 else 1
     end, first, last = int(frames[-1]) + hold, int(named.min()), int(named.max())
     if hold > 1 and len(named) == len(frames) == last - first + 1 > 2:
         raise TableError(
@@ -146,12 +147,18 @@ def _doubts(time_s: NDArray[np.float64], count: int) -> tuple[str, ...]:
         raise ExamError(
             f"This clock makes the exam {span / DAY_S:.3g} days long. Check the capture rate or the unit."
         )
+    rate = (len(time_s) - 1) / span if span else 0
+    if rate > _IMPOSSIBLE_FPS:
+        raise ExamError(
+            f"This clock gives {rate:.3g} images a second, which no capsule takes. Check the capture rate, "
+            "or that the times are seconds and not Excel's fractions of a day."
+        )
     doubts = []
     if span > _LONG_EXAM_S:
         doubts.append(
             f"The clock makes the exam {span / 3600:.0f} hours long, beyond most batteries. Check it."
         )
-    if span and (rate := (len(time_s) - 1) / span) > _FAST_CAPSULE_FPS:
+    if rate > _FAST_CAPSULE_FPS:
         doubts.append(
             f"The clock gives {rate:.0f} images a second, where most capsules take 2 to 6. "
             "If that is the video's playback rate, every time is too short."

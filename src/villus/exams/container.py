@@ -1,6 +1,6 @@
 """A video's packets: opening the one local file, listing them, and finding a keyframe again."""
 
-import io
+import os
 import zlib
 from array import array
 from collections.abc import Callable, Iterator
@@ -19,13 +19,15 @@ from villus.exams.ranking import NO_TIME, rank_packets
 from villus.exams.source import check_count, check_size
 from villus.imaging import MAX_SIDE_PX
 
-Opener = Callable[[], BinaryIO]
+Opener = Callable[[], BinaryIO] | None
+"""Opens a video that lies inside its file, as in DICOM. None for a file that is the video."""
 DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE_PX + 64) ** 2)}
 
-# Playlists (HLS, DASH, concat) are not among these formats, and no protocol is allowed, not even `file`.
+# None of these formats opens another file, as playlists (HLS, DASH, concat) do, and no protocol but
+# `file` is allowed.
 _INDEXED = ("mov", "matroska", "avi", "asf", "flv")
 _STREAMED = ("mpeg", "mpegts", "mpegvideo", "h264", "hevc")
-_OPTIONS = {"format_whitelist": ",".join(_INDEXED + _STREAMED), "protocol_whitelist": "none"}
+_OPTIONS = {"format_whitelist": ",".join(_INDEXED + _STREAMED), "protocol_whitelist": "file"}
 _PLAYLISTS = (b"#extm3u", b"ffconcat", b"<mpd", b"[playlist]", b"<asx", b"v=0")
 _KEY_SPACING = 16
 
@@ -49,15 +51,16 @@ class Container:
         self._open()
 
     def _open(self) -> None:
-        self._file = self._opener()
+        self._file = self._opener() if self._opener else None
+        target = self._file or f"file:{self.path.absolute()}"  # The prefix keeps a colon in a name harmless.
         try:
             self._container: InputContainer = av.open(
-                self._file, "r", options=DECODER_OPTIONS, container_options=_OPTIONS, metadata_errors="ignore"
+                target, "r", options=DECODER_OPTIONS, container_options=_OPTIONS, metadata_errors="ignore"
             )
         except (av.FFmpegError, OSError, ValueError) as error:
-            with self._file:
-                self._file.seek(0)
-                raise ExamError(f"{self.path} {_why_unreadable(self._file.read(1024))}") from error
+            with self._file or self.path.open("rb") as file:
+                file.seek(0)
+                raise ExamError(f"{self.path} {_why_unreadable(file.read(1024))}") from error
         try:
             self.stream = self._video()
         except ExamError:
@@ -86,7 +89,8 @@ class Container:
 
     def close(self) -> None:
         self._container.close()
-        self._file.close()
+        if self._file:
+            self._file.close()
 
     def list_packets(self) -> Packets:
         """Headers miscount frames, or do not count them: go through the whole file."""
@@ -125,8 +129,7 @@ class Container:
 
     def _ends_early(self, times: NDArray[np.int64], other_end_s: float) -> bool:
         """Whether the file promises more than it holds. One frame too many is a common miscount."""
-        size = self._file.seek(0, io.SEEK_END)
-        self._fresh = False
+        size = self._file.seek(0, os.SEEK_END) if self._file else self.path.stat().st_size
         if self._format in _STREAMED:
             return self._format == "mpegts" and all(size % length for length in (188, 192, 204))
         if self._format == "avi":

@@ -5,7 +5,7 @@ Pixels, their order and the seconds between them leave this module. No name, id 
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
@@ -226,7 +226,7 @@ def _seconds(value: object) -> float:
     with suppress(ValueError, OverflowError):
         if len(text) >= 14 and text[:14].isdigit():
             moment = DT(text)
-            return moment.timestamp() if moment.tzinfo else (moment - datetime(1970, 1, 1)).total_seconds()
+            return (datetime.combine(moment.date(), moment.time(), moment.tzinfo or UTC)).timestamp()
     return np.nan
 
 

@@ -135,10 +135,10 @@ class DicomFile:
             import av
 
             decoder = av.CodecContext.create(_BY_FFMPEG[self.syntax], "r")
+            assert isinstance(decoder, av.VideoCodecContext)
             most = (self.options["rows"] + 64) * (self.options["columns"] + 64)
             decoder.options = {"max_pixels": str(most), "err_detect": "explode"}
             frame = decoder.decode(av.Packet(data))[0]
-            assert isinstance(frame, av.VideoFrame)
             pixels = frame.to_ndarray(format="rgb24", threads=1)
             unconverted = frame.format.is_rgb and colours.startswith("YBR")
             return convert_color_space(pixels, "YBR_FULL", "RGB") if unconverted else pixels

@@ -211,7 +211,7 @@ def _open_source(path: Path, index: SourceIndex | None) -> Source:
         return open_dicom(path, index)
     from villus.exams.video import Video
 
-    return Video(path, lambda: path.open("rb"), index)
+    return Video(path, None, index)
 
 
 def _survey_field(source: Source) -> OpticalField:

@@ -153,7 +153,7 @@ def _is_exam_file(path: StrPath) -> bool:
 def _exams_in(path: Path, visited: set[Path]) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if path.resolve() in visited:
+    if path.resolve() in visited or (path / "study.json").exists():  # A study's pictures are no exam.
         return []
     visited.add(path.resolve())
     frames = frame_files(path)
@@ -165,7 +165,10 @@ def _exams_in(path: Path, visited: set[Path]) -> list[Path]:
     exams = []
     for entry in _entries(path):
         if entry.is_dir():
-            exams += _exams_in(path / entry.name, visited)
+            try:
+                exams += _exams_in(path / entry.name, visited)
+            except OSError:  # It fails by name later, and the rest of the cohort goes on.
+                exams.append(path / entry.name)
         elif entry.name not in stills and _is_exam_file(entry):
             exams.append(path / entry.name)
     # A thumbnail or two beside each exam is no exam, nor is a folder of thumbnails among frames.
@@ -174,6 +177,13 @@ def _exams_in(path: Path, visited: set[Path]) -> list[Path]:
         return [
             path,
             *files,
-            *(exam for exam in exams if exam.is_dir() and len(frame_files(exam)) > len(stills)),
+            *(exam for exam in exams if exam.is_dir() and _outnumbers(exam, len(stills))),
         ]
     return exams
+
+
+def _outnumbers(folder: Path, stills: int) -> bool:
+    try:
+        return len(frame_files(folder)) > stills
+    except OSError:
+        return True

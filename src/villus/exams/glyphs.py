@@ -1,5 +1,7 @@
 """Cut a line of text into its digits, each scaled to one size, whatever the font."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ Glyphs = NDArray[np.float32]
 GLYPH_SHAPE = (14, 12)
 _FAINTEST = 40  # Grey levels between ink and ground.
 _INK = 0.4
+_DIGIT_WIDTH, _COLON_WIDTH = 0.72, 0.25  # Usually, in heights of a digit.
 _NONE = np.empty((0, GLYPH_SHAPE[0] * GLYPH_SHAPE[1]), np.float32)
 
 
@@ -62,7 +65,7 @@ def _runs(lit: NDArray[np.bool_]) -> list[list[int]]:
 
 
 def _characters(ink: NDArray[np.float32], height: int) -> list[list[int]]:
-    """Runs of inked columns, joined where a hairline has faded and split where digits touch."""
+    """Runs of inked columns, joined where a hairline has faded and split where characters touch."""
     profile = ink.max(axis=0)
     joined: list[list[int]] = []
     for left, right in _runs(profile > _INK - 0.15):
@@ -70,15 +73,27 @@ def _characters(ink: NDArray[np.float32], height: int) -> list[list[int]]:
             joined[-1][1] = right
         else:
             joined.append([left, right])
+    tall = ink[: 1 + round(0.2 * height)].max(axis=0) > _INK  # No colon reaches this high.
     characters = []
     for left, right in joined:
-        while right - left > max(4, 1.05 * height):
-            low, high = left + max(1, int(0.25 * height)), min(right - 1, left + height)
-            cut = low + int((profile[low:high] + 0.1 * ink[:, low:high].sum(axis=0)).argmin())
-            characters.append([left, cut])
-            left = cut
-        characters.append([left, right])
+        wide = right - left > 0.85 * height
+        cuts = _cuts(profile[left:right].tolist(), tall[left:right].tolist(), height) if wide else [0]
+        characters += [[left + start, left + stop] for start, stop in pairwise([*cuts, right - left])]
     return characters
+
+
+def _cuts(profile: list[float], tall: list[bool], height: int) -> list[int]:
+    """Where touching characters start: cut through little ink, into pieces as wide as digits and colons."""
+    best: list[tuple[float, list[int]]] = [(0.0, [])]
+    for stop in range(1, len(profile) + 1):
+        choices = []
+        for start in range(max(0, stop - 2 * height), stop):
+            usual = _DIGIT_WIDTH if any(tall[start:stop]) else _COLON_WIDTH
+            cut = min(profile[start - 1 : start + 1]) + 0.1 if start else 0
+            choices.append((best[start][0] + cut + 6 * ((stop - start) / height - usual) ** 2, start))
+        cost, start = min(choices)
+        best.append((cost, [*best[start][1], start]))
+    return best[-1][1]
 
 
 def _scaled(ink: NDArray[np.float32], height: int) -> NDArray[np.float32]:

@@ -152,11 +152,13 @@ def _changes(pictures: Iterable[Picture | None], field: OpticalField, frames: ra
     inside = (field.mask(np.ones((_SAMPLES_PX, _SAMPLES_PX, 3), np.uint8))[..., 0]).astype(np.float32)
     last = None
     for picture, frame in zip(islice(pictures, len(frames)), frames, strict=False):
-        sketch = None
+        sketch: Sketch | None = None
         if picture is not None:
             box = picture.grey()[field.top : field.top + field.height, field.left : field.left + field.width]
             samples = cv2.resize(box, inside.shape, interpolation=cv2.INTER_NEAREST) * inside
-            sketch = np.asarray(cv2.resize(samples, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA))
+            sketch = np.asarray(
+                cv2.resize(samples, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA), np.float32
+            )
         change = _distance(last, sketch)
         yield _Shown(frame, picture, sketch, 0 if change < _CLEAR and picture and picture.redrawn else change)
         last = sketch

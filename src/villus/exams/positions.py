@@ -68,7 +68,9 @@ class Positions:
 
 def read_positions(path: StrPath) -> Positions:
     """Read a table of `frame` (from 0) or time, `x` and `y`. Rows with an empty x or y are gaps."""
-    table = read_table(path, (*FRAME_COLUMNS, *TIME_COLUMNS), _names("x"), _names("y"))
+    table = read_table(
+        path, ("frame", "time", "time_s", *FRAME_COLUMNS, *TIME_COLUMNS), _names("x"), _names("y")
+    )
     xy = np.stack([table.numbers(table.find(*_names(axis)) or axis) for axis in "xy"], axis=1)
     rows = np.flatnonzero(~np.isnan(xy).any(axis=1))
     if not len(rows):

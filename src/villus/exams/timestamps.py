@@ -19,6 +19,7 @@ DAY_S = 86_400
 LONGEST_EXAM_S = 48 * 3600
 FRAME_COLUMNS = ("frame", "frames", "frame_number", "frame_no", "frame_nr", "frame_index", "frame_id")
 FILE_COLUMNS = ("file", "filename", "file_name", "path")
+_LONGEST_NAME = 255
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
     **dict.fromkeys(("ms", "msec", "milliseconds"), 0.001),
@@ -50,7 +51,9 @@ class Readings(Record):
 
 def read_timestamps(path: StrPath) -> Readings:
     """Read a table of `frame` (from 0) or `file`, and a time. Rows without a time are passed over."""
-    table = read_table(path, FRAME_COLUMNS + FILE_COLUMNS, tuple(TIME_COLUMNS))
+    table = read_table(
+        path, ("frame", *FILE_COLUMNS, *FRAME_COLUMNS), ("time", "time_s", "time_ms", *TIME_COLUMNS)
+    )
     times = time_column(table)
     rows = np.flatnonzero(~np.isnan(times.seconds))
     if len(rows) < 2:
@@ -60,7 +63,7 @@ def read_timestamps(path: StrPath) -> Readings:
     if column := table.find(*FRAME_COLUMNS):
         return _by_frame(frame_column(table, column, rows), times, rows, table.where)
     cells = table.cells[table.find(*FILE_COLUMNS) or ""]
-    names = [cells[row].replace("\\", "/").rpartition("/")[2] for row in rows]
+    names = [cells[row].replace("\\", "/").rpartition("/")[2][:_LONGEST_NAME] for row in rows]
     order = sorted(range(len(rows)), key=lambda place: natural_key(names[place]))
     return Readings(
         files=[names[place] for place in order], seconds=rising(times, rows[order], table.where).tolist()

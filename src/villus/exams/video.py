@@ -16,8 +16,9 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from villus.cores import usable_cores
+from villus.errors import ExamError
 from villus.exams.container import Container, Opener, Packets
-from villus.exams.notes import SourceIndex
+from villus.exams.notes import Kind, SourceIndex
 from villus.exams.ranking import REORDER
 from villus.exams.source import Picture, Source, T, lost_frame
 from villus.imaging import Pixels
@@ -43,18 +44,20 @@ class _Decoded:
         plane = video.reformatter.reformat(self.frame, video.width, video.height, "rgb24", threads=1).planes[
             0
         ]
-        return np.ndarray((video.height, video.width, 3), np.uint8, plane, strides=(plane.line_size, 3, 1))
+        return np.ndarray(
+            (video.height, video.width, 3), np.uint8, memoryview(plane), strides=(plane.line_size, 3, 1)
+        )
 
     def grey(self) -> NDArray[np.uint8]:
         frame, shape = self.frame, (self.video.height, self.video.width)
         if frame.format.name not in _LUMA_FIRST or (frame.height, frame.width) != shape:
             return self.rgb()[..., 1]
         plane = frame.planes[0]
-        return np.ndarray(shape, np.uint8, plane, strides=(plane.line_size, 1))
+        return np.ndarray(shape, np.uint8, memoryview(plane), strides=(plane.line_size, 1))
 
 
 class Video(Source):
-    kind = "video"
+    kind: Kind = "video"
 
     def __init__(self, path: Path, opener: Opener, index: SourceIndex | None) -> None:
         super().__init__(path)
@@ -129,6 +132,7 @@ class Video(Source):
             decoder.thread_count, decoder.thread_type = threads, "FRAME"
         decoder.flush_buffers()
         skipping = container is self._container and decoder.name == "h264"
+        number = -1
         for number, packet in enumerate(packets, int(self._keys[key, 0])):
             packet.pts = packet.dts = number
             if skipping:
@@ -138,6 +142,8 @@ class Video(Source):
             except av.FFmpegError:
                 continue
             yield from frames
+        if container is not self._container and number + 1 != len(self._packets.ranks):
+            raise ExamError(f"{self.path} changed, or its drive failed, while it was read. Try again.")
         with suppress(av.FFmpegError):
             yield from decoder.decode(None)
 
@@ -171,43 +177,46 @@ class Video(Source):
         return self._made_by
 
     def read(self, frame: int) -> Pixels:
-        made_by = self._numbering()
-        packet = int(made_by[frame])
-        if packet < 0:
+        packet = int(self._numbering()[frame])
+        if packet < 0 or (packet not in self._kept and not self._fetch(frame, packet)):
             raise lost_frame(frame)
-        if packet not in self._kept:
-            key = int(np.searchsorted(self._keys[:, 0], packet, "right")) - 1
-            start = int(self._keys[key, 0])
-            # In an open group of pictures, frames shown before the keyframe lean on the group before.
-            key -= key > 0 and start in made_by[frame + 1 : frame + 2 * REORDER]
-            # A jump passes over frames that nothing leans on. Going backwards, they are wanted next.
-            backwards = 0 < self._last_read - frame <= 4 * _NEAR
-            on_the_way = self._keys[key, 0] - _NEAR <= self._reached and self._skip_before <= packet
-            self._skip_before = 0 if backwards else max(packet - _NEAR, self._skip_before * on_the_way)
-            found = (
-                on_the_way and self._reached < packet + REORDER and not backwards and self._advance(packet)
-            )
-            for earlier in range(key, max(-1, key - 3), -1):
-                if found:
-                    break
-                self._ahead = self._decode(self._container, earlier, min(2, usable_cores()))
-                found = self._advance(packet)
-            if not found:
-                raise lost_frame(frame)
         self._last_read = frame
         self._kept.move_to_end(packet)
         return np.ascontiguousarray(_Decoded(self._kept[packet], self).rgb())
 
-    def _advance(self, packet: int) -> bool:
-        """Decode on until this packet's frame comes out, keeping those on the way."""
+    def _fetch(self, frame: int, packet: int) -> bool:
+        """Decode up to a frame: on from where the decoder is if that is on the way, else from a keyframe."""
+        key = int(np.searchsorted(self._keys[:, 0], packet, "right")) - 1
+        # In an open group of pictures, frames shown before the keyframe lean on the group before.
+        if key and self._keys[key, 0] in self._numbering()[frame + 1 : frame + 2 * REORDER]:
+            key -= 1
         room = max(2, _KEPT_BYTES * 2 // (3 * self.width * self.height))
+        if (
+            0 < self._last_read - frame <= 4 * _NEAR
+        ):  # Going backwards, all frames on the way are wanted next.
+            self._skip_before = 0
+        else:  # A jump passes over those that no other leans on.
+            room = min(room, 8 * _NEAR)
+            on_the_way = self._keys[key, 0] - _NEAR <= self._reached < packet + REORDER
+            on_the_way &= self._skip_before <= packet
+            self._skip_before = packet - _NEAR
+            if on_the_way and self._advance(packet, room):
+                return True
+        for start in range(key, max(-1, key - 3), -1):  # A damaged keyframe needs those before it.
+            self._ahead = self._decode(self._container, start, min(2, usable_cores()))
+            if self._advance(packet, room):
+                return True
+        return False
+
+    def _advance(self, packet: int, room: int) -> bool:
+        """Decode on until this packet's frame comes out, keeping those on the way."""
         for frame in self._ahead:
             if frame.pts is None or frame.is_corrupt:
                 continue
             self._reached = frame.pts
             self._kept[frame.pts] = frame
             self._kept.move_to_end(frame.pts)
-            if len(self._kept) > room:
+            while len(self._kept) > room:
                 self._kept.popitem(last=False)
             if frame.pts == packet:
                 return True
