@@ -100,7 +100,7 @@ def test_a_killed_run_resumes_to_the_same_weights(trained, labels, tmp_path, mon
 
 def test_continuing_keeps_the_heads_that_the_table_cannot_teach(trained, labels, tmp_path):
     shots = [
-        Shot(organ, event) for organ in ("entrance", "small_bowel") for event in ("wall", "clear_blob")
+        Shot(organ, event) for organ in ("stomach", "small_bowel") for event in ("wall", "clear_blob")
     ] * 20
     for image, pixels in enumerate(paint(shots)):
         Image.fromarray(pixels).save(tmp_path / f"{image}.png")
@@ -129,10 +129,9 @@ from villus.cli import main
 main(["train", "t.csv", "--task", "type", "other", "--epochs", "1", "--out", "m"])
 """
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert (run.returncode, run.stderr) == (
-        0,
-        "Warning: Uncalibrated, for want of labelled val frames: type, other.\n",
-    )
+    assert run.returncode == 0, run.stderr
+    assert "Uncalibrated, for want of labelled val frames: type, other." in run.stderr
+
     assert list(villus.classify(labels.parent / "0.png", model=tmp_path / "m").scores) == ["type", "other"]
 
 

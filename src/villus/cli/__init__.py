@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from villus import __version__
-from villus.cli import analysis, coimbra, evaluation, labels, segment, segui, teaching, training
+from villus.cli import analysis, coimbra, evaluation, labels, segment, segui, teaching, training, view
 from villus.cli.console import say, warn
 from villus.errors import VillusError
 from villus.vocabulary import DISCLAIMER
@@ -29,6 +29,7 @@ reproduce = typer.Typer(help="Each paper's tables and figures, on the data given
 for command in (
     analysis.demo,
     analysis.analyze,
+    view.view,
     analysis.classify,
     segment.segment,
     labels.labels,
@@ -63,11 +64,16 @@ def _spread_tasks(arguments: Sequence[str]) -> list[str]:
     spread: list[str] = []
     for word in arguments:
         first, more = spread[-1:] == ["--task"], spread[-2:-1] == ["--task"]
-        if (first or more) and not word.startswith("-") and (first or not Path(word).suffix):
+        if (first or more) and not word.startswith("-") and (first or not _is_source(Path(word))):
             spread += [part for name in word.split(",") if name for part in ("--task", name)][first:]
         else:
             spread.append(word)
     return spread
+
+
+def _is_source(path: Path) -> bool:
+    """A table or studies, named after the tasks."""
+    return bool(path.suffix) or any(any(path.glob(name)) for name in ("study.json", "*/study.json"))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

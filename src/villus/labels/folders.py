@@ -10,6 +10,7 @@ from villus.tables import class_name, plain_name
 from villus.vocabulary import KNOWN_TASKS
 
 _SIDES = ("train", "training", "val", "valid", "validation", "test", "testing")
+_NO_PATIENT = ("img", "image", "frame", "pic", "picture", "still")
 _PATIENT = r"^(.+?)[_\- ](?:frame|image|img)?[_\- ]?\d+$"
 
 
@@ -29,6 +30,12 @@ def class_folders(folder: Path, task: str | None = None, patient: str | None = N
         if len(parts) > 1:
             match = pattern.search("/".join(parts[1:]))
             group = parts[1] if len(parts) > 2 and not patient else match and match[min(1, pattern.groups)]
+            if (
+                len(parts) == 2
+                and not patient
+                and plain_name(group or "") in (*_NO_PATIENT, plain_name(parts[0]))
+            ):
+                group = None
             filed.append((image, parts[0], group, side))
     if not filed:
         raise TableError(f"{folder} holds no class folders with images. Make a folder in it for each class.")

@@ -47,6 +47,9 @@ def split_by_patient(table: LabelTable, *, val: float = 0.2, test: float = 0.0, 
     if free.any():
         parts = deal_patients(table.take(free), list(sides.values()), seed=seed)
         split[free] = np.array(list(sides), object)[parts]
+    for shown in (mark for labels in table.tasks.values() for mark in (labels.values == 1).T & free):
+        if shown.any() and "train" not in split[shown]:  # Better no val patient than a class never learnt.
+            split[table.groups == table.groups[shown][0]] = "train"
     return table.with_split(split)
 
 

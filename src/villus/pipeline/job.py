@@ -87,6 +87,12 @@ def run_job(job: Job, model: Model | None = None, progress: Progress = silent) -
         return Outcome(
             error=StudyError(f"{reason} Check the free space and the permissions, then run again.")
         )
+    except Exception as error:
+        failure = VillusError(
+            f"Villus failed on this exam ({error!r}). That is a fault in Villus: please report it."
+        )
+        failure.__cause__ = error
+        return Outcome(error=failure)
     finally:
         discard_if_empty(job.folder)
 

@@ -1,5 +1,6 @@
 """Which folder each exam's study gets. Two exams never share one, and an exam finds its own again."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
@@ -20,7 +21,9 @@ def claim_folders(out: Path, study_ids: Mapping[Path, str | None]) -> dict[Path,
         folder: _fingerprint(folder) for folder, exam in owners.items() if not exam or not exam.exists()
     }
     own = {exam: by_exam.get(exam) or _adopt(exam, orphans) for exam in study_ids}
-    taken = {path.name.casefold(): path for path in out.iterdir() if path.is_file() or any(path.iterdir())}
+    taken = {
+        path.name.casefold(): path for path in out.iterdir() if path.is_file() or any(path.glob("[!.]*"))
+    }
 
     for exam, study_id in study_ids.items():
         holder = taken.get((study_id or "").casefold())
@@ -43,7 +46,7 @@ def claim_folders(out: Path, study_ids: Mapping[Path, str | None]) -> dict[Path,
                 pass  # No run is at work in it. Windows cannot rename a folder while its lock is open.
             folder = folder.rename(out / study_id)
         if not folder:
-            plain = exam_name(exam).strip(". ") or "exam"
+            plain = os.fsencode(exam_name(exam)).decode(errors="replace").strip(". ") or "exam"
             names = (plain if number == 1 else f"{plain}-{number}" for number in count(1))
             folder = out / (study_id or next(name for name in names if name.casefold() not in reserved))
             reserved.add(folder.name.casefold())
@@ -53,14 +56,14 @@ def claim_folders(out: Path, study_ids: Mapping[Path, str | None]) -> dict[Path,
 
 
 def _owner(folder: Path) -> Path | None:
-    with suppress(StudyError):
+    with suppress(StudyError, OSError):
         source = read_source(folder)
         return Path(source.exam) if source and source.exam else None
     return None
 
 
 def _fingerprint(folder: Path) -> str | None:
-    with suppress(StudyError):
+    with suppress(StudyError, OSError):
         return read_manifest(folder).fingerprint
     return None
 

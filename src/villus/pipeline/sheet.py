@@ -79,7 +79,7 @@ class Matches:
 
 def match_sheet(path: StrPath, exams: Sequence[Path]) -> Matches:
     """Read the sheet and give each exam its row. Rows and exams that are left over are listed."""
-    table = read_table(path, _EXAM)
+    table = _with_clock_sorted(read_table(path, _EXAM))
     names = table.cells[table.find(*_EXAM) or ""]
     by_name: dict[str, list[Path]] = {}
     for exam in exams:
@@ -115,6 +115,17 @@ def match_sheet(path: StrPath, exams: Sequence[Path]) -> Matches:
                 f"{exam.name} has no {lacks} in {table.path.name}, so its study keeps that name."
             )
     return matches
+
+
+def _with_clock_sorted(table: Table) -> Table:
+    """A `clock` column holds a rate in some rows and a file in others."""
+    if "clock" not in table.cells or table.find(*_FPS, *_TIMESTAMPS):
+        return table
+    cells = dict(table.cells)
+    clocks = [(re.fullmatch(r"([\d.,]+) *(fps)?", cell, re.IGNORECASE), cell) for cell in cells.pop("clock")]
+    cells["fps"] = [rate[1] if rate else "" for rate, _ in clocks]
+    cells["timestamps"] = ["" if rate else cell for rate, cell in clocks]
+    return replace(table, cells=cells, headers=table.headers | {"fps": table.headers["clock"]})
 
 
 def _key(name: str) -> str:

@@ -82,5 +82,6 @@ def _thresholds(probabilities: Floats, labels: Labels) -> tuple[float, ...]:
     for scores, values in zip(probabilities.T, labels.values.T, strict=True):
         quiet = scores[(values == 0) & clean]
         level = np.quantile(quiet, 1 - FALSE_ALARMS) if len(quiet) else 0.5
-        thresholds.append(round(float(np.clip(level, 0.5, 0.999)), 4))
+        least = 0.25 if len(quiet) * FALSE_ALARMS >= 1 else 0.5  # A few frames cannot vouch for a low one.
+        thresholds.append(round(float(np.clip(level, least, 0.999)), 4))
     return tuple(thresholds)

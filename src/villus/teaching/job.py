@@ -68,7 +68,7 @@ def teach(
     """Fit heads to reviewed studies (study or cohort folders) or to one label table, and save a new model.
 
     `model` defaults to the one that scored the studies, else the bundled one. Its other heads, and the
-    classes that the labels lack, are kept. A table's `test` rows are never fitted to.
+    classes that the labels lack, are kept. A table's `val` and `test` rows are left for `evaluate`.
     """
     paths = [Path(one) for one in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     check_vacant(Path(out))
@@ -80,7 +80,7 @@ def teach(
     base = _base(model, studies)
     if is_table:
         table = read_labels(paths[0], wanted)
-        table = table.take(table.split != "test")
+        table = table.take(~np.isin(table.split, ("val", "test")))
         check_teachable(table.tasks, base)
         examples, reviews = from_table(table, base, progress), []
     else:

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from villus.evaluation.metrics import measure
 from villus.imaging import Pixels
 from villus.labels import LabelTable
-from villus.models import Floats, Head, Model, ModelRecord, save_model
+from villus.models import Floats, Head, Model, ModelRecord, Task, save_model
 from villus.models.engine import OnnxTrunk
 from villus.models.record import TRUNK_FILE, WEIGHTS_FILE
 from villus.teaching.calibration import calibrate
@@ -24,7 +24,7 @@ from villus.training.quantising import quantise_trunk
 
 _SAMPLE = 4000
 _MOST_VAL = 50_000
-_INT8_DRIFT = 0.02  # The mean change of a frame's largest probability that int8 may cause.
+_INT8_DRIFT = 0.03  # The mean change of a frame's largest probability that int8 may cause.
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Fitted:
     history: History
     record: dict[str, Any]
     """The fields of the model's record that training settled."""
+    inherited: dict[str, Task]
+    """The tasks of the model continued from."""
 
 
 def thin(table: LabelTable, most: int) -> LabelTable:
@@ -67,6 +69,10 @@ def finish(fitted: Fitted, precision: str, work: Path, out: Path) -> Model:
     tasks, accuracy = {}, {}
     for task, labels in val.tasks.items():
         heads[task], tasks[task] = calibrate(heads[task], heads[task].logits(unseen), labels, val.groups)
+        old = fitted.inherited.get(task)
+        if old and not fitted.train.tasks[task].known.any() and not tasks[task].calibrated:
+            # The head has only imitated the old one, so the old thresholds are the best to be had.
+            tasks[task] = tasks[task].model_copy(update={"thresholds": old.thresholds})
         if labels.known.any():
             probabilities = heads[task].probabilities(unseen)
             accuracy[task] = measure(

@@ -41,6 +41,8 @@ class Run:
     val: LabelTable | None = None
     guides: Sequence[Guide] = ()
     teacher: Guide | None = None
+    keep_statistics: bool = False
+    """Leave batch normalisation as it is: a small table's statistics would displace those of a large one."""
     process: Process = field(default_factory=lambda: Process(torch.device("cpu")))
     progress: Progress = silent
 
@@ -84,6 +86,8 @@ def fit(network: Network, table: LabelTable, settings: Settings, run: Run | None
     threads = max(1, usable_cores() // process.count) if cuda else max(1, usable_cores() // 8)
     saved_at = time.monotonic()
     objective.train()
+    for layer in objective.modules() if run.keep_statistics else ():
+        layer.training = not isinstance(layer, nn.BatchNorm2d)
     for rows, views in batches.between(state["step"], steps, threads=threads):
         torch.manual_seed(hash((settings.seed, state["step"], process.rank)))
         with torch.autocast(process.device.type, half, enabled=cuda):

@@ -1,8 +1,8 @@
 """`train`: from a label table to a model folder."""
 
 import hashlib
-import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from villus.errors import TableError, VillusError
 from villus.files import StrPath
 from villus.labels import LabelTable, read_labels, split_by_patient
 from villus.models import Model, check_vacant, load_model
+from villus.models.record import WEIGHTS_FILE
 from villus.progress import Progress, silent
 from villus.teaching.tasks import check_teachable, with_tasks_of
 from villus.training.finishing import Fitted, finish, thin
@@ -24,6 +25,7 @@ from villus.training.processes import join_processes
 from villus.training.settings import Settings
 
 _PATIENTS_TO_SPARE_SOME = 5
+_ROWS_FOR_STATISTICS = 2000
 _MOST_VAL_WHILE_TRAINING = 4000
 
 
@@ -77,6 +79,7 @@ def train(
             val=watched,
             guides=guides,
             teacher=teacher,
+            keep_statistics=bool(base) and len(taught) < _ROWS_FOR_STATISTICS,
             process=process,
             progress=progress,
         )
@@ -102,10 +105,33 @@ def train(
                     },
                 }
                 progress("Exporting", 0, 1)
-                finish(Fitted(network, taught, val, history, record), settings.precision, work, out)
-                shutil.rmtree(work, ignore_errors=True)
+                finish(
+                    Fitted(network, taught, val, history, record, base.tasks if base and start else {}),
+                    settings.precision,
+                    work,
+                    out,
+                )
+                _clear(work)
                 progress("Exporting", 1, 1)
     return load_model(out)
+
+
+def _clear(work: Path) -> None:
+    """Delete what training put in its work folder, and nothing else."""
+    for name in (
+        "checkpoint-*.pt",
+        "features-*.f16",
+        "fp32.onnx",
+        "int8.onnx",
+        WEIGHTS_FILE,
+        "curves.png",
+        ".*.partial*",
+    ):
+        for path in work.glob(name):
+            with suppress(OSError):
+                path.unlink()
+    with suppress(OSError):
+        work.rmdir()
 
 
 def _with_sides(table: LabelTable, seed: int) -> LabelTable:

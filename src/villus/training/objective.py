@@ -40,7 +40,8 @@ class Objective(nn.Module):
         for task in table.tasks:
             targets, weights = self.targets(task, sample)
             shares = (targets * weights).sum(axis=0) + 1
-            self.log_priors[task] = torch.tensor(np.log(shares / shares.mean()))
+            # A task that only a guide teaches has equal priors already.
+            self.log_priors[task] = torch.tensor(np.log(shares / shares.mean()) * self.taught[task].any())
         if teacher:
             seen = teacher.features[sample].astype(np.float32)
             self.centre, self.spread = seen.mean(axis=0), seen.std(axis=0) + 1e-3
