@@ -16,6 +16,7 @@ from villus.report import phrases
 from villus.report.timeline import EVENT_COLOURS, ORGAN_COLOURS
 from villus.studies import ClockEdit, Summary, open_study, summarise
 from villus.studies.edits import Entry
+from villus.studies.manifest import read_manifest
 from villus.studies.summary import NOT_ENDOSCOPY
 
 _FLAGS = ("lost", "clean", "obscured", *PACES)
@@ -39,6 +40,7 @@ def page_state(opened: Opened) -> dict[str, Any]:
         "edits": [_brief(entry) for entry in study.edits.entries],
         "events": study.content.classes,
         "measures_cleanliness": study.content.clean is not None,
+        "field": study.manifest.index.field,
         "has_track": study.track is not None,
         "flags": _FLAGS,
         "bases": BASES,
@@ -84,6 +86,7 @@ def lanes(opened: Opened) -> bytes:
 def cohort_row(key: str, folder: Path) -> dict[str, Any]:
     """From `summary.json` where there is one: the list must not open hundreds of studies."""
     try:
+        read_manifest(folder)  # A damaged study must not be listed with its old answers.
         try:
             summary = Summary.model_validate_json((folder / SUMMARY_FILE).read_bytes())
         except (OSError, ValueError):

@@ -42,11 +42,12 @@ function namesOf(event) {
 
 addEventListener("keydown", (event) => {
   if (event.altKey || !event.key || document.querySelector("dialog[open]")) return;
-  if (event.target.matches("input, textarea, select")) {
-    if (event.key === "Escape") event.target.blur();
+  const focused = event.target.closest("dialog") ? document.body : event.target; // A closed one keeps the focus briefly.
+  if (focused.matches("input, textarea, select")) {
+    if (event.key === "Escape") focused.blur();
     return;
   }
-  if (event.target.matches("button, a") && ["Enter", " "].includes(event.key)) return;
+  if (focused.matches("button, a") && ["Enter", " "].includes(event.key)) return;
   for (const key of namesOf(event)) {
     const command = [...commands.values()].find((one) => one.keys.includes(key) && applies(one));
     if (command) {

@@ -2,7 +2,7 @@
 
 import { declare } from "./commands.js";
 import { $, el, fill, onSubmit, options, toast } from "./dom.js";
-import { covers, goToFrame, imageAt } from "./exam.js";
+import { covers, goToFrame, imageAt, showsSheet } from "./exam.js";
 import { thumbnail } from "./pictures.js";
 import { save } from "./session.js";
 import { store, update, watch } from "./store.js";
@@ -152,7 +152,7 @@ $("episode-class").onchange = $("episode-order").onchange = () => {
   list();
 };
 
-const onEpisode = { model: true, unless: () => !currentEpisode() && "No episode is on screen. N goes to the next." };
+const onEpisode = { model: true, unless: () => (!currentEpisode() || showsSheet()) && "No episode is on screen. N goes to the next." };
 declare("Episodes", {
   "episode-step": {
     keys: ["N", "P"], shows: ["N", "P"], help: "Next, previous", model: true, repeats: true,

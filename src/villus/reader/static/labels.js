@@ -17,10 +17,10 @@ let queue = null; // {images, place, from, labelled}
 
 const task = () => $("label-task").value;
 
-async function loadClasses(chosen = task()) {
+async function loadClasses(chosen) {
   const known = await get(ofStudy("classes"));
   [tasks, closed] = [new Map(Object.entries(known.tasks)), known.closed];
-  options($("label-task"), [...tasks.keys()].map((name) => [name, title(name)]), chosen);
+  options($("label-task"), [...tasks.keys()].map((name) => [name, title(name)]), chosen ?? task());
   listClasses();
 }
 
@@ -71,8 +71,7 @@ function markEnd(end) {
   update({ range: range[0] <= range[1] ? range : [store.image, store.image] });
 }
 
-async function startQueue() {
-  await loadClasses();
+function startQueue() {
   const done = new Uint8Array(store.lanes.count);
   for (const edit of store.study.edits) {
     if (edit.kind === "label" && edit.task === task()) done.fill(1, imageAt(edit.start), imageAt(edit.end) + 1);
@@ -121,7 +120,7 @@ fill($("returns"), ORGANS.slice(0, -1).map((organ) =>
   }, title(organ))));
 
 $("label-task").onchange = listClasses;
-watch("key tab", () => store.tab === "labels" && loadClasses().catch(complain));
+watch("key", () => loadClasses().catch(complain));
 watch("key image range mode", describeTarget);
 
 const labelling = { modes: ["read", "queue"], unless: () => store.tab !== "labels" && "Press L first, to see the classes." };

@@ -38,7 +38,7 @@ function row(name, place) {
 watch("study blind landmark", () => fill($("landmarks"), LANDMARKS.map(row)));
 watch("study", () =>
   fill($("answers"), store.study.answers.map((answer) =>
-    el("div", {},
+    el("div", { title: answer.detail },
       el("dt", {}, answer.title),
       el(answer.provisional ? "dd.provisional" : "dd", {}, answer.value),
       el("dd.soft", {}, dotted(answer.provisional && "Provisional", answer.detail))))));

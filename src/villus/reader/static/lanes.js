@@ -97,7 +97,7 @@ export function stackedEvents() {
 function motility(context, scale) {
   const { event } = store.lanes;
   const stack = stackedEvents().map((name) => [store.study.events.indexOf(name), eventColour(name)]);
-  context.globalAlpha = 0.85;
+  context.globalAlpha = 0.72;
   bins(scale, 4, (start, stop, x, width) => {
     const counts = new Uint32Array(stack.length + 1);
     for (let image = start; image < stop; image++) counts[event[image] + 1]++;

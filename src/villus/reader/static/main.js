@@ -1,10 +1,10 @@
-// Each module wires its own part of the page as it loads.
+// Each module wires its own part of the page as it loads. The shell comes first: the others measure its layout.
 
+import "./shell.js";
 import "./stage.js";
 import "./player.js";
 import "./timeline.js";
 import "./track.js";
-import "./shell.js";
 import "./landmarks.js";
 import "./search.js";
 import "./labels.js";

@@ -10,7 +10,7 @@ import { spread } from "./sheet.js";
 import { store, update, watch } from "./store.js";
 import { counted, LANDMARKS, number, ORGANS, words } from "./words.js";
 
-const STRIP = 16;
+const STRIP = 12;
 
 // The landmark is one of the images from low to high. A `high` past the last image stands for "never reached".
 let brackets = [];

@@ -3,7 +3,7 @@
 import { get, ofStudy } from "./api.js";
 import { declare } from "./commands.js";
 import { $, complain, el, fill } from "./dom.js";
-import { covers, frameOf, goTo, onwards, skimming } from "./exam.js";
+import { covers, frameOf, goTo, onwards, showsSheet, skimming } from "./exam.js";
 import { tile } from "./pictures.js";
 import { openStudy } from "./session.js";
 import { modelHidden, store, update, watch } from "./store.js";
@@ -30,7 +30,7 @@ function layOut({ side, count, captions }) {
   return best.rows * best.columns;
 }
 
-/** `count` of the items, evenly spread, with both ends. */
+/** Up to `count` places among `length`, evenly spread, with both ends. */
 export function spread(length, count) {
   const taken = Math.min(length, count);
   return Array.from({ length: taken }, (_, place) => Math.round((place * (length - 1)) / Math.max(1, taken - 1)));
@@ -74,7 +74,7 @@ function drawSimilar() {
     el("span.soft", {}, found ? dotted(found.matches.length ? "Nearest first" : "None found", searched) : "Searching…"),
     el("span.gap"),
     store.studies.length > 1 && el("div.group", {}, scope("This exam", false), scope("Whole cohort", true)));
-  const matches = (found?.matches ?? []).slice(0, layOut({ count: 18, captions: cohort ? 2 : 1 }) - 1);
+  const matches = (found?.matches ?? []).slice(0, layOut({ count: 24, captions: cohort ? 2 : 1 }) - 1);
   const own = tile(frame, ["This frame"], () => openStudy(store.key, frame));
   own.classList.add("current");
   fill($("tiles"), own, matches.map((match) => {
@@ -105,12 +105,12 @@ function redraw() {
 
 function redrawSoon() {
   clearTimeout(redrawTimer);
-  if (store.view === "sheet" || store.view === "similar") redrawTimer = setTimeout(redraw, 120);
+  if (showsSheet()) redrawTimer = setTimeout(redraw, 120);
 }
 
 watch("view blind quick pace", redraw);
 watch("window range", redrawSoon);
-addEventListener("resize", redrawSoon);
+new ResizeObserver(redrawSoon).observe($("stage"));
 
 declare("Look", {
   similar: {

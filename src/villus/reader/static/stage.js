@@ -122,11 +122,20 @@ function describe() {
   );
 }
 
+/** The lens's outline, a pixel inside the mask, whose steps would show when the frame is enlarged. */
+function outline({ shape, reach, width }) {
+  const inner = 0.988 * reach - 4 / width;
+  if (shape === "round") return `circle(${50 * inner}%)`;
+  const [near, far] = [50 - 50 * inner, 50 + 50 * inner];
+  return `polygon(50% ${near}%, ${far}% 50%, 50% ${far}%, ${near}% 50%)`;
+}
+
 watchPage("key", () => {
   drawn = null;
   for (const figure of figures) figure.hidden = true;
   for (const node of $("hud").querySelectorAll("[id^=hud-]")) fill(node);
 });
+watch("key", () => screen.style.setProperty("--outline", outline(store.study.field)));
 watch("key image view heat unmasked quick pace blind mode moved episode", show);
 watch("study blind mode", describe);
 watch("key moved", () => {

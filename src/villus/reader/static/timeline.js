@@ -7,7 +7,7 @@ import { LANES, stackedEvents } from "./lanes.js";
 import { store, update, watch } from "./store.js";
 import { clamp, clockTime, dotted, number, title } from "./words.js";
 
-const NARROWEST = 16;
+const NARROWEST = 10;
 
 const area = $("lanes");
 const rows = LANES.map((lane) => {
@@ -38,7 +38,7 @@ function paint() {
     canvas.height = Math.round(lane.height * devicePixelRatio);
     const context = canvas.getContext("2d");
     context.scale(devicePixelRatio, devicePixelRatio);
-    Object.assign(context, { font: '11px system-ui, "Segoe UI", sans-serif', textBaseline: "middle" });
+    Object.assign(context, { font: `11px ${getComputedStyle(area).fontFamily}`, textBaseline: "middle" });
     lane.paint(context, { first, stop, width, height: lane.height, at });
   }
   const { count } = store.lanes;
