@@ -145,12 +145,12 @@ def test_a_resting_capsule_is_one_vote_but_only_features_show_rest():
     assert places(find_sections(Evidence(np.eye(4)[shown], features)))[2] == 8700
 
 
-def test_obscured_frames_count_for_less():
-    shown = course((S, 900), (B, 6000), (C, 200), (B, 150), (C, 2000))
-    obscured = np.zeros(len(shown))
-    assert places(find_sections(Evidence(soft(shown), obscured=obscured)))[2] == pytest.approx(6900, abs=2)
-    obscured[6900:7100] = 1
-    assert places(find_sections(Evidence(soft(shown), obscured=obscured)))[2] == pytest.approx(7250, abs=2)
+def test_wrong_scores_count_for_less_when_the_view_is_obscured():
+    truth = course(*TEXTBOOK)
+    turbid = (truth == B) & (np.arange(len(truth)) % 50 < 11)
+    scores = soft(np.where(turbid, C, truth))
+    assert confidences(find_sections(Evidence(scores))) == ["low"] * 3
+    assert confidences(find_sections(Evidence(scores, obscured=turbid.astype(float)))) == ["high"] * 3
 
 
 def test_a_jump_in_a_simulated_track_places_a_junction_that_scores_leave_open():
@@ -172,7 +172,7 @@ def test_a_landmark_beside_an_unproven_organ_is_never_high():
 
 def test_a_model_without_a_colon_does_not_claim_that_the_colon_was_not_reached():
     scores = soft(np.minimum(course(*TEXTBOOK), B)) * [1, 1, 1, 0]
-    assert find_sections(Evidence(scores)).absent == {"first_colon": "not_in_model"}
+    assert find_sections(Evidence(scores, unproven=("colon",))).absent == {"first_colon": "not_in_model"}
 
 
 def test_a_mostly_unfamiliar_exam_has_no_confident_landmark():
@@ -208,3 +208,10 @@ def test_the_four_section_fit_is_the_exact_best(seed):
     path = ordered_fit(np.eye(4)[labels])
     assert np.all(np.diff(path) >= 0)
     assert np.sum(path == labels) == best
+
+
+def test_a_wrong_run_in_the_stomach_leaves_the_pylorus_in_place_but_in_doubt():
+    shown = course((S, 500), (B, 400), (S, 1500), (B, 9000), (C, 2000))
+    pylorus = find_sections(Evidence(np.eye(4)[shown])).landmarks["first_small_bowel"]
+    assert (pylorus.image, pylorus.confidence) == (2400, "low")
+    assert pylorus.interval[0] <= 500

@@ -117,3 +117,8 @@ def test_landmarks_are_reported_in_source_frames():
         "interval": [750, 850],
         "confidence": "high",
     }
+
+
+def test_a_lower_bound_uses_as_much_of_the_organ_as_the_clock_covers():
+    clock = np.where(np.arange(1000) <= 840, HALF_SECONDS, np.nan)
+    assert transits(automatic((1, 240), (2, 760)), clock)["small_bowel"].at_least_minutes == 5

@@ -35,7 +35,7 @@ class ZoneMachines:
         """Z1 to Z4: the signed distance to each zone's hyperplane."""
         parts = [np.empty((0, len(self.offsets)), np.float32)]
         for start in range(0, len(descriptors), _BLOCK):
-            points = (descriptors[start : start + _BLOCK] - self.centre) / self.scale
+            points = (descriptors[start : start + _BLOCK].astype(np.float32) - self.centre) / self.scale
             parts.append(kernel(points, self.vectors, float(self.gamma[0])) @ self.weights + self.offsets)
         return np.concatenate(parts)
 

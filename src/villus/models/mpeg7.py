@@ -68,9 +68,10 @@ def _radius(side: int) -> Floats:
 
 
 @cache
-def _haar_basis() -> NDArray[np.float64]:
+def _haar_basis() -> NDArray[np.floating]:
     """Orthonormal, with the coarse coefficients first: any leading part describes a coarser histogram."""
-    basis, width = np.ones((1, 1)), np.ones(1)
+    basis: NDArray[np.floating] = np.ones((1, 1))
+    width: NDArray[np.floating] = np.ones(1)
     for bins in COLOUR_BINS:
         haar = np.ones((1, 1))
         while len(haar) < bins:

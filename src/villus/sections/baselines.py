@@ -18,7 +18,8 @@ def ordered_fit(scores: NDArray[np.floating]) -> NDArray[np.int8]:
 def viterbi(scores: NDArray[np.floating], *, floor: float = 1e-3, switch: float = 1.0) -> NDArray[np.int8]:
     """The most probable path of a left-to-right hidden Markov model that emits the scores.
 
-    `floor` is added to each probability, and `switch` is the log-odds against leaving an organ.
+    `floor` is added to each probability, and `switch` is the log-odds against leaving an organ. Both were
+    tuned on simulated scores: a larger `switch` only loses short sections.
     """
     return best_ordered_path(np.log(np.nan_to_num(scores, nan=1.0) + floor), switch=switch)
 

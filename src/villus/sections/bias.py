@@ -16,9 +16,12 @@ Array = NDArray[np.float64]
 
 INDEPENDENT_BLOCKS = 100
 """What an exam's means are worth as evidence. Scores drift within an organ, so length adds little."""
-STEP_COST = 1.5
 LATE_COST, EARLY_COST = 4.0, 15.0
-SOUND_LATE, CURED_LATE = 0.3, 0.3
+"""Log-odds against a section that is wholly called by a later, or an earlier, organ's name."""
+STEP_COST = 1.5
+"""Log-odds against a pylorus, so that drift in the small bowel is not taken for one."""
+SOUND_LATE = 0.3
+"""The share of votes that a sound classifier may give to later organs."""
 _BLOCKS = 200
 _NEEDED = (0.9, 0.85, 0.92)
 """Less than the chain needs: this belief is already held back by `INDEPENDENT_BLOCKS`."""
@@ -35,7 +38,7 @@ class Bias:
 def find_bias(scores: Floats, votes: Votes) -> Bias | None:
     """None when the stomach and the small bowel are seldom called by the name of a later organ."""
     edges = np.unique(np.linspace(0, len(votes), _BLOCKS + 1).round().astype(np.intp))
-    known, voting = scores.any(axis=1), scores.any(axis=0)
+    known, voting = scores.max(axis=1) > 0, scores.max(axis=0) > 0
     logs = np.log(scores + np.float32(1e-6))
     logs = (logs - logs[known].mean(axis=0)) * known[:, None]
     weight = votes.motion * voting
@@ -43,9 +46,8 @@ def find_bias(scores: Floats, votes: Votes) -> Bias | None:
     cast = sum_between(votes.shares, edges)
     steps = _steps(sums, counts, cast, edges)
     passed = steps.cumsum(axis=1)[:, :-1]
-    organ = (
-        1 + ((passed[0] >= 0.5) | (passed[0, 0] > 0.2)) + (passed[1] >= 0.5)
-    )  # No stomach unless probable.
+    beyond_stomach = (passed[0] >= 0.5) | (passed[0, 0] > 0.2)  # No stomach unless it is probable.
+    organ = 1 + beyond_stomach + (passed[1] >= 0.5)
     member = np.eye(4)[organ].T
     seen = member @ cast
     if np.triu(seen, 1).sum() <= SOUND_LATE * seen[:3].sum():
@@ -64,10 +66,9 @@ def find_bias(scores: Floats, votes: Votes) -> Bias | None:
     fair = np.exp(logs - logs.max(axis=0)) * known[:, None]
     fair *= voting / np.maximum(fair.sum(axis=0), 1e-30)
     seen = member @ sum_between((fair == fair.max(axis=0)) * weight, edges)
-    cured = np.all(np.triu(seen, 1).sum(axis=1) <= CURED_LATE * seen.sum(axis=1))
-    return Bias(
-        Belief(edges, phases, entries, _NEEDED), fair if cured and np.trace(seen) > 0.6 * seen.sum() else None
-    )
+    cured = np.all(np.triu(seen, 1).sum(axis=1) <= SOUND_LATE * seen.sum(axis=1))
+    cured &= np.trace(seen) > 0.6 * seen.sum()
+    return Bias(Belief(edges, phases, entries, _NEEDED), fair if cured else None)
 
 
 def _steps(sums: Array, counts: Array, cast: Array, edges: NDArray[np.intp]) -> Array:
@@ -101,7 +102,7 @@ def _steps(sums: Array, counts: Array, cast: Array, edges: NDArray[np.intp]) -> 
     score += np.where(there[1] & there[2], density[2, valve], 0)
     score += np.where(there[0] & ~there[1] & there[2], np.log(SKIPS), 0)
     rises = np.diff(means @ np.arange(4), axis=0) > 0
-    score -= (there[:-1] * there[1:] * np.where(rises, [[STEP_COST], [0]], 10)).sum(axis=0)
+    score -= (there[:-1] * there[1:] * np.where(rises, np.array([[STEP_COST], [0.0]]), 10)).sum(axis=0)
     chance = np.exp(score - score.max())
     chance /= chance.sum()
     return np.stack([np.bincount(cut, chance, last + 1) for cut in (pylorus, valve)])

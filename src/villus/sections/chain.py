@@ -2,7 +2,7 @@
 
 A state is a phase (the organ, and whether the capsule has been further) and a mode (the classifier is
 right, or is in a short or long run in which the organ looks like something else). A wrong run is paid
-for once, when it starts, and hardly for its length; so a stretch of wrong scores is weak evidence, as it
+for when it starts, and little for its length; so a stretch of wrong scores is weak evidence, as it
 is in real exams. How often and how long this classifier errs is learned from the exam itself.
 
 The chain steps over cells of images, not over images, which keeps its cost nearly flat in exam length.
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from villus.sections.baselines import best_ordered_path
 from villus.sections.priors import FURTHEST, ORGAN, PHASES, Anatomy, Belief
 
 Array = NDArray[np.float64]
@@ -21,8 +22,10 @@ TEMPER = (0.9, 0.5)
 """What a vote is worth within a run, among key frames and in a whole exam: neighbours are not independent."""
 JUNCTION_AFFINITY = 5.0
 """How much likelier a junction is inside a stretch that looks like both of its organs."""
-PRIOR_RUNS = 1.0
 PRIOR_WRONG = 0.02
+"""The share of images expected in wrong runs, before the exam is seen."""
+LONG_RUN = 110
+"""The mean length of a long wrong run in a whole exam. Real ones reach about 400."""
 
 _PURE = np.eye(4)
 _BLENDS = np.vstack([_PURE, (_PURE[:-1] + _PURE[1:]) / 2, np.full(4, 0.25)])
@@ -48,12 +51,15 @@ class Errors:
     """The mean length of short and of long wrong runs, in votes."""
 
     @classmethod
-    def usual(cls, images: int) -> "Errors":
-        long = float(np.clip(images / 50, 2, 120))
+    def first_guess(cls, cells: "Cells") -> "Errors":
+        """The usual wrong runs, and each organ's look under the plain ordered fit."""
+        long = float(np.clip(cells.edges[-1] / 50, 2, LONG_RUN))
         lengths = np.array([max(long / 10, 1), long])
         odds = np.take_along_axis(_NEARNESS, _LOOK[:, 1:], axis=1) * np.array([0.3, 0.7])[_LONG]
         rates = PRIOR_WRONG * odds / odds.sum(axis=1, keepdims=True) / lengths[_LONG]
-        return cls(0.98 * _PURE + 0.005, rates, lengths)
+        seen = _PURE[best_ordered_path(cells.votes, switch=1)].T @ cells.votes
+        seen += long / 2 * (0.98 * _PURE + 0.005)
+        return cls(seen / seen.sum(axis=1, keepdims=True), rates, lengths)
 
 
 @dataclass(frozen=True)
@@ -121,12 +127,13 @@ def learn(posterior: Posterior, prior: Errors) -> Errors:
     time = member @ np.einsum("cpm,c->pm", posterior.states, posterior.cells.votes.sum(axis=1))
     onsets = member @ posterior.onsets
     # First how error-prone the classifier is on the whole, then which errors it makes in which organ.
-    expected = time[:, :1] * prior.rates
-    rates = prior.rates * (onsets.sum() + PRIOR_RUNS) / (expected.sum() + PRIOR_RUNS)
-    patience = PRIOR_RUNS * 3 / rates.sum(axis=1, keepdims=True)
+    spent, runs, expected = (
+        np.bincount(_LONG, amount.sum(axis=0)) for amount in (time[:, 1:], onsets, time[:, :1] * prior.rates)
+    )
+    rates = prior.rates * ((runs + 1) / (expected + 1))[_LONG]
+    patience = 3 / rates.sum(axis=1, keepdims=True)  # The votes in which three runs are due.
     rates = (onsets + patience * rates) / (time[:, :1] + patience)
-    spent, runs = (np.bincount(_LONG, amount.sum(axis=0)) for amount in (time[:, 1:], onsets))
-    lengths = np.maximum((spent + 3 * prior.lengths) / (runs + 3), prior.lengths)
+    lengths = np.maximum((spent + 20 * prior.lengths) / (runs + 20), prior.lengths)
     confusion = right + 2 * prior.lengths[1] * prior.confusion
     return Errors(confusion / confusion.sum(axis=1, keepdims=True), rates, lengths)
 

@@ -91,7 +91,7 @@ class Classifier(Record):
             pattern = known @ 2 ** np.arange(len(self.used))
             for code in np.unique(pattern):  # A gap in the track is judged on the other coefficients.
                 rows = np.flatnonzero(pattern == code)
-                nearness[np.ix_(rows, self.zones)] = -self._distances(points[rows], known[rows[0]])
+                nearness[rows[:, None], self.zones] = -self._distances(points[rows], known[rows[0]])
         nearness[np.isnan(vectors[:, _COLOUR]).any(axis=1)] = np.nan
         return nearness
 

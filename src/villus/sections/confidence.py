@@ -17,7 +17,8 @@ CALIBRATED_ON = (
     "(Galar 1 to 60 and a quarter of Rhode Island), not on whole exams with images."
 )
 
-DOUBTFUL = 0.2
+PROBABLE, DOUBTFUL = 0.7, 0.2
+"""The belief from which a passage between two long sections gets a landmark, and any passage a warning."""
 SURE = 0.93
 """The belief within tolerance of a `high` landmark."""
 TAIL = 0.01
@@ -26,15 +27,19 @@ MARGIN = (0.06, 0.3, 0.4)
 SOUND_EXAM, SOUND_SECTION = 0.88, 0.7
 """The share of votes that must agree with the sections for a `high` landmark."""
 EARLIEST_COLON = 0.12
+"""The share of an exam before which the colon seldom begins."""
+VISIT = (1.3, 0.06, 1.3)
+"""The shortest earlier run, in tolerances, that casts doubt on a landmark. About one capsule in fifteen
+slips into the duodenum and back, often for a few dozen images."""
 
 Organs = NDArray[np.int8]
 
 
 def judge(belief: Belief, votes: Votes, evidence: Evidence, *, biased: bool) -> Sections:
-    section, entries = _split(belief)
+    section, entries = _split(belief, votes, biased)
     organ = _with_returns(belief, section, entries)
     weight = votes.shares.sum(axis=0)
-    against = weight - np.take_along_axis(votes.shares, section[None].astype(np.intp), axis=0)[0]
+    against = weight * (votes.shares[section, np.arange(len(votes))] < votes.shares.max(axis=0))
     wrong = float(against.sum() / max(weight.sum(), 1e-9))
     distrust = _distrust(against * (organ == section), wrong, entries, evidence, biased)
     shaky = np.bincount(section, against, 4) > (1 - SOUND_SECTION) * np.bincount(section, weight, 4)
@@ -45,7 +50,11 @@ def judge(belief: Belief, votes: Votes, evidence: Evidence, *, biased: bool) -> 
         crossed_again = np.any((section == entered) & (organ < entered))
         trusted = not (distrust or crossed_again or shaky[entered] or shaky[section[image - 1]])
         margin = MARGIN[entered - 1] * (np.interp(wrong, (0, 0.015), (0.3, 1)) if trusted else 2)
-        found[LANDMARKS[entered - 1]] = _landmark(belief, entered - 1, image, float(margin), trusted)
+        landmark = _landmark(belief, entered - 1, image, float(margin), trusted)
+        if visit := _earlier_visit(votes, section, entered, image):
+            interval = (min(visit, landmark.interval[0]), landmark.interval[1])
+            landmark = Landmark(image=image, interval=interval, confidence="low")
+        found[LANDMARKS[entered - 1]] = landmark
 
     unknown = _not_in_model(evidence)
     sections = assemble(organ, found, method=METHOD, cut_short=evidence.cut_short, reasons=unknown)
@@ -64,15 +73,18 @@ def _quantile(belief: Belief, landmark: int, share: float) -> int:
     return int(belief.edges[np.searchsorted(below, share * below[-1])])
 
 
-def _split(belief: Belief) -> tuple[Organs, dict[int, int]]:
+def _split(belief: Belief, votes: Votes, biased: bool) -> tuple[Organs, dict[int, int]]:
     """The furthest organ reached at each image, and the image at which each organ is entered."""
     images = int(belief.edges[-1])
     entries: dict[int, int] = {}
     earliest = 1
     for landmark, needed in enumerate(belief.needed):
-        if belief.entries[landmark].sum() >= needed and earliest < images:
-            entries[landmark + 1] = max(earliest, _quantile(belief, landmark, 0.5))
-            earliest = entries[landmark + 1] + 1
+        image = max(earliest, _quantile(belief, landmark, 0.5))
+        # Only a section as short as a wrong run can be mistaken for one.
+        ample = min(votes.motion[:image].sum(), votes.motion[image:].sum()) > 1.1 * tolerance(images)
+        enough = PROBABLE if ample and not biased else needed
+        if belief.entries[landmark].sum() >= enough and image < images:
+            entries[landmark + 1], earliest = image, image + 1
     opening = np.diff(belief.edges) * (belief.edges[:-1] < min(entries.values(), default=images))
     held = np.bincount(FURTHEST, opening @ belief.phases)
     section = np.full(images, held[: min(entries, default=4)].argmax(), np.int8)
@@ -85,9 +97,8 @@ def _with_returns(belief: Belief, section: Organs, entries: dict[int, int]) -> O
     organ = section.copy()
     for phase in (BACK_IN_STOMACH, BACK_IN_BOWEL):
         if FURTHEST[phase] in entries:
-            back = np.repeat(belief.phases[:, phase] > 0.5, np.diff(belief.edges)) & (
-                section == FURTHEST[phase]
-            )
+            back = np.repeat(belief.phases[:, phase] > 0.5, np.diff(belief.edges))
+            back &= section == FURTHEST[phase]
             back[entries[FURTHEST[phase]]] = False
             organ[back] = ORGAN[phase]
     return organ
@@ -110,19 +121,32 @@ def _landmark(belief: Belief, landmark: int, image: int, margin: float, trusted:
     )
 
 
+def _earlier_visit(votes: Votes, section: Organs, entered: int, image: int) -> int | None:
+    """Where a run of votes for an organ begins, well before its landmark: an error, or the first entry."""
+    allowed = tolerance(len(votes))
+    window, stop = max(3, round(VISIT[entered - 1] * allowed)), max(0, image - round(allowed))
+    ahead = (votes.shares[entered] > votes.shares[entered - 1]) * votes.motion * (section == entered - 1)
+    runs = np.flatnonzero(_window_sums(ahead[: stop + window], window)[:stop] > 0.85 * window)
+    return max(1, int(runs[0])) if len(runs) else None
+
+
+def _window_sums(values: NDArray[np.floating], window: int) -> NDArray[np.float64]:
+    total = np.r_[0, np.cumsum(values, dtype=np.float64)]
+    return total[window:] - total[:-window]
+
+
 def _distrust(
     against: NDArray[np.floating], wrong: float, entries: dict[int, int], evidence: Evidence, biased: bool
 ) -> list[str]:
     """The reason, if there is one, for which no landmark of this exam can be `high`."""
-    window = math.ceil(2 * tolerance(len(against))) + 2
-    total = np.r_[0, np.cumsum(against, dtype=np.float64)]
+    window = math.ceil(1.5 * tolerance(len(against))) + 2
     if evidence.unfamiliar_share > 0.5:
         why = f"{evidence.unfamiliar_share:.0%} of the frames are unlike those the model knows"
     elif biased:
         why = "The organ scores often name a later organ than the exam's course allows"
     elif wrong > 1 - SOUND_EXAM:
         why = f"{wrong:.0%} of the organ scores contradict the anatomical order"
-    elif np.any(total[window:] - total[:-window] > 0.8 * window):
+    elif np.any(_window_sums(against, window) > 0.8 * window):
         why = "A long stretch of organ scores contradicts the anatomical order"
     elif entries.get(3, len(against)) < EARLIEST_COLON * len(against):
         why = "The colon begins unusually early, as it does when a classifier calls the small bowel colon"
@@ -132,11 +156,9 @@ def _distrust(
 
 
 def _not_in_model(evidence: Evidence) -> dict[str, Reason]:
-    """Hard decisions may just never name an organ; a column of zeros beside graded scores is a missing class."""
-    positive = evidence.scores[:: 1 + len(evidence.scores) // 1000] > 0
-    graded = np.mean(positive.sum(axis=1) > 1) > 0.5
+    """Zeros alone do not show a missing class: hard decisions may just never name an organ."""
     lacks = [
-        (graded or name in evidence.unproven) and not np.any(evidence.scores[:, organ] > 0)
+        name in evidence.unproven and not np.any(evidence.scores[:, organ] > 0)
         for organ, name in enumerate(ORGANS)
     ]
     return {name: "not_in_model" for place, name in enumerate(LANDMARKS) if lacks[place] or lacks[place + 1]}

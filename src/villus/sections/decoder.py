@@ -30,21 +30,23 @@ def find_sections(evidence: Evidence) -> Sections:
     if not scores.any() or evidence.unfamiliar_share > _UNREADABLE_SHARE:
         return no_sections(len(evidence.scores), reason="unreadable")
     motion, change = measure_movement(evidence)
-    weight = motion * clearness(evidence)
-    votes = cast_votes(scores, weight, motion)
+    clear = clearness(evidence)
+    votes = cast_votes(scores, clear, motion)
     bias = find_bias(scores, votes)
     if bias is None:
         belief = _decode(votes, change)
     elif bias.fair is not None:
-        belief = _decode(cast_votes(bias.fair, weight, motion), change)
+        belief = _decode(cast_votes(bias.fair, clear, motion), change)
     else:
         belief = bias.steps
     return judge(belief, votes, evidence, biased=bias is not None)
 
 
 def _decode(votes: Votes, change: Floats) -> Belief:
-    anatomy, cutter, usual = Anatomy(len(votes)), Cutter(votes, change), Errors.usual(len(votes))
-    posterior = infer(cutter.coarse(), usual, anatomy)
+    anatomy, cutter = Anatomy(len(votes)), Cutter(votes, change)
+    cells = cutter.coarse()
+    usual = Errors.first_guess(cells)
+    posterior = infer(cells, usual, anatomy)
     for _ in range(LEARNING_STEPS - 1):
         posterior = infer(posterior.cells, learn(posterior, usual), anatomy)
     return infer(cutter.fine(posterior), learn(posterior, usual), anatomy).belief()

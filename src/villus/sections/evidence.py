@@ -27,7 +27,8 @@ class Evidence:
     cut_short: bool = False
     """The file ends before the recording did."""
     unproven: tuple[str, ...] = ()
-    """Organs that the model was not tested on. A landmark beside one is never `high`."""
+    """Organs that the model was not tested on. A landmark beside one is never `high`.
+    Name the classes that the model lacks here too."""
 
     @property
     def unfamiliar_share(self) -> float:

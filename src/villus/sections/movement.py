@@ -8,6 +8,7 @@ from villus.sections.votes import Floats
 
 RESTING_WEIGHT = 0.01
 FEATURE_POWER, TRACK_POWER = 2.0, 1.0
+"""How strongly a lasting change in features, and in position, attracts a junction."""
 WINDOW = 200
 _FEATURES_READ = 32
 _BLOCK = 8192
@@ -37,7 +38,9 @@ def _some_features(features: NDArray[np.floating]) -> Floats:
 def _motion(points: Floats) -> Floats:
     """Equal scores are no sign of rest; equal features are."""
     motion = np.ones(points.shape[1], np.float32)
-    steps = sum(np.diff(row) ** 2 for row in points)
+    steps = np.zeros(len(motion) - 1, np.float32)
+    for row in points:
+        steps += np.diff(row) ** 2
     seen = np.flatnonzero(np.isfinite(steps))
     if len(seen):
         spread = points[:, seen[:: 1 + len(seen) // 1000]].var(axis=1).sum()

@@ -17,7 +17,8 @@ FURTHEST = np.array([0, 1, 2, 3, 2, 2, 3, 3])
 STARTS_IN = np.array([0.8, 0.13, 0.065, 0.005])
 ENDS_IN = np.array([0.003, 0.02, 0.12, 0.857])
 SKIPS = 0.01
-GOES_BACK = 0.04
+GOES_BACK = 0.006
+"""Far below the true rate, so that a visit is believed only when it outlasts any usual wrong run."""
 _USUAL_SHARE = ((0.004, 1.5), (0.06, 1.3))
 """Where the stomach and the small bowel begin, as a share of the exam: the median, and the spread of its
 logarithm."""
@@ -34,7 +35,7 @@ class Belief:
     """(cells, phases): the probability of each phase."""
     entries: Array
     """(3, cells): the probability that each landmark is the first image of each cell."""
-    needed: tuple[float, float, float] = (0.95, 0.99, 0.99)
+    needed: tuple[float, float, float] = (0.95, 0.95, 0.995)
     """How probable each passage must be to get a landmark. An invented one does more harm than a doubt."""
 
 

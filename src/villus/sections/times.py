@@ -74,11 +74,13 @@ def _transit(sections: Sections, organ: int, clock: NDArray[np.float64]) -> Tran
     )
     start = entry.image if entry else 0
     stop = leaving.image if leaving else sections.images - 1
-    minutes = _minutes(clock, start, stop)
     if not (entry and leaving):
+        timed = start + np.flatnonzero(np.isfinite(clock[start : stop + 1]))  # A clock may miss either end.
+        minutes = _minutes(clock, timed[0], timed[-1]) if len(timed) else None
         return Transit(
             status="at_least", provisional=provisional, at_least_images=stop - start, at_least_minutes=minutes
         )
+    minutes = _minutes(clock, start, stop)
     shortest = (min(entry.interval[1], leaving.interval[0]), leaving.interval[0])
     longest = (entry.interval[0], leaving.interval[1])
     least, most = _minutes(clock, *shortest), _minutes(clock, *longest)

@@ -10,14 +10,16 @@ from villus.sections.evidence import Evidence
 Floats = NDArray[np.float32]
 
 SHARPNESS = 8.0
-DOUBT_POWER = 1.0
-OBSCURED_DISCOUNT = 0.7
+"""How nearly an image's whole vote goes to its best organ."""
+DOUBT_POWER = 2
+OBSCURED_DISCOUNT = 0.4
+"""Mild, because most of an unprepared colon is obscured."""
 
 
 @dataclass(frozen=True)
 class Votes:
     shares: Floats
-    """(4, images). An image's shares sum to its weight: 1 for a new view scored with the usual certainty."""
+    """(4, images). An image's shares sum to its weight: on average, 1 for a new view."""
     motion: Floats
     """From nearly 0, for an image that repeats the last, to 1."""
 
@@ -38,16 +40,18 @@ def probabilities(evidence: Evidence) -> Floats:
     if evidence.unfamiliar is not None:
         mute |= evidence.unfamiliar
     scores[:, mute] = 0
-    return scores / np.where(mute, 1, scores.sum(axis=0))
+    scores /= np.where(mute, 1, scores.sum(axis=0))
+    return scores
 
 
-def cast_votes(scores: Floats, weight: Floats, motion: Floats) -> Votes:
+def cast_votes(scores: Floats, clear: Floats, motion: Floats) -> Votes:
     """Certainty is judged against this exam's own, so bold and timid classifiers vote alike."""
     top = scores.max(axis=0)
     certainty = np.maximum(top - 0.25, 0)
     usual = max(float(np.quantile(certainty[top > 0], 0.75)), 1e-6)
     shares = np.exp(np.maximum((scores - top) * (0.75 * SHARPNESS / usual), -30))
-    shares *= np.minimum(certainty / usual, 1) ** DOUBT_POWER * weight / shares.sum(axis=0)
+    weight = np.minimum(certainty / usual, 1) ** DOUBT_POWER * clear * motion
+    shares *= weight * (motion[top > 0].sum() / max(weight.sum(), 1e-9)) / shares.sum(axis=0)
     return Votes(shares, motion)
 
 

@@ -56,7 +56,7 @@ def read_exams(table: LabelTable, positions: Path | None) -> list[LabelledExam]:
         if organ[rows].max() < 0:
             continue
         if np.isnan(frames[rows]).all():
-            rows = np.array(sorted(rows, key=lambda row: natural_key(table.paths[row])))
+            rows = np.array(sorted(rows, key=lambda row: natural_key(str(table.paths[row]))))
             frames[rows] = np.arange(len(rows))
         rows = rows[np.argsort(frames[rows])]
         if not np.all(np.diff(frames[rows]) > 0):

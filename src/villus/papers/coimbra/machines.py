@@ -53,7 +53,8 @@ def fit_machines(
     best = max(recall, key=recall.__getitem__)
     final = _fit(points, zone, KERNELS[best])
     distances = [
-        trials[best].get(fold, final).distances(one) for fold, one in zip(folds, descriptors, strict=True)
+        trials[best].get(int(fold), final).distances(one)
+        for fold, one in zip(folds, descriptors, strict=True)
     ]
     return FittedMachines(final, best, distances)
 
@@ -87,7 +88,7 @@ def _fit(descriptors: Floats, zone: NDArray[np.int64], gamma: float) -> ZoneMach
     for one in np.unique(zone):
         svm = SVC(C=_PENALTY, kernel="precomputed", class_weight="balanced").fit(gram, zone == one)
         weights[svm.support_, one] = svm.dual_coef_[0]
-        norm = np.sqrt(max(weights[:, one] @ gram @ weights[:, one], 1e-6))
+        norm = np.sqrt(max(float(weights[:, one] @ gram @ weights[:, one]), 1e-6))
         weights[:, one] /= norm
         offsets[one] = svm.intercept_[0] / norm
     if gamma:

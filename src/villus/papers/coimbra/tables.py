@@ -35,8 +35,8 @@ def method_row(method: str, outcomes: Iterable[Outcome]) -> MethodRow:
     comparisons, right, labelled = [], 0, 0
     for exam, scores, sections in outcomes:
         comparisons += compare(sections, exam.truth)
-        right += np.count_nonzero(scores.argmax(axis=1) == exam.organ)
-        labelled += np.count_nonzero(exam.organ >= 0)
+        right += int(np.sum(scores.argmax(axis=1) == exam.organ))
+        labelled += int(np.sum(exam.organ >= 0))
     junctions = {
         name: landmark_figures([one for one in comparisons if one.name == name]) for name in LANDMARKS
     }
