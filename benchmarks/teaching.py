@@ -50,9 +50,8 @@ def accuracy(data: Path, folder: str, work: Path) -> None:
                 head = villus.teach(work / "labels.csv", out=work / "model", model=model).model.heads["new"]
                 scores.append(roc_auc_score(shows[val], head.logits(features)[:, 0]))
                 shutil.rmtree(work / "model")
-            print(
-                f"{name}, {size} examples: AUC {np.mean(scores):.2f} ({min(scores):.2f} to {max(scores):.2f}) on {(shows & val).sum()} of {val.sum()} frames"
-            )
+            spread = f"{np.mean(scores):.2f} ({min(scores):.2f} to {max(scores):.2f})"
+            print(f"{name}, {size} examples: AUC {spread} on {(shows & val).sum()} of {val.sum()} frames")
 
 
 def speed(source: Path, work: Path) -> None:

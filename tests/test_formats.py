@@ -34,7 +34,10 @@ def test_a_version_1_study_opens_with_every_kind_of_edit(stored):
         "118.0",
         "0.99",
     )
-    assert [(one["verdict"], one["comment"]) for one in found["episodes"]][0] == ("accepted", "für später")
+    assert next((one["verdict"], one["comment"]) for one in found["episodes"] if one["start"] == 24) == (
+        "accepted",
+        "für später",
+    )
     assert review_labels(study)["worm"].values[:, 0].tolist()[39:43] == [-1, 1, 1, -1]
     assert (study.features().shape, study.track.shape, study.manifest.given.columns) == (
         (60, 6),

@@ -1,5 +1,6 @@
 """`cohort.csv` and `cohort.xlsx`: a row for every study in a folder."""
 
+import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -43,11 +44,7 @@ class Cohort:
         write_table(path, *self.table())
 
     def write_xlsx(self, path: Path) -> None:
-        from openpyxl import Workbook
-        from openpyxl.cell import WriteOnlyCell
-        from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-        from openpyxl.styles import Font, PatternFill
-        from openpyxl.utils import get_column_letter
+        from xlsxwriter import Workbook
 
         header, rows = self.table()
         described: list[Sequence[Cell]] = [column[:3] for column in (self.rows[0] if self.rows else ())]
@@ -63,35 +60,25 @@ class Cohort:
             "Failed": (("exam", "reason"), list(self.failed.items()), (30, 140)),
             "Warnings": (("warning",), [(note,) for note in notes], (140,)),
         }
-        bold = Font(bold=True)
-        fills = {"confirmed": PatternFill("solid", fgColor="D5EFDA")}
-        fills |= dict.fromkeys(("low", "provisional"), PatternFill("solid", fgColor="FFEBC2"))
-        book = Workbook()
-        book.remove(book.worksheets[0])
-        for title, (names, body, widths) in sheets.items():
-            sheet = book.create_sheet(title)
-            sheet.freeze_panes = "B2"
-            for place, width in enumerate(widths, 1):
-                sheet.column_dimensions[get_column_letter(place)].width = width
-            for row in (names, *body):
-                cells = []
-                for value in row:
-                    cell = WriteOnlyCell(
-                        sheet, ILLEGAL_CHARACTERS_RE.sub("", value) if isinstance(value, str) else value
-                    )
-                    if isinstance(value, str):
-                        cell.data_type = "s"  # Never a formula.
-                        if row is names:
-                            cell.font = bold
-                        elif value in fills:
-                            cell.fill = fills[value]
-                    cells.append(cell)
-                sheet.append(cells)
-        if self.warnings:
-            book.active = book["Warnings"]
-            book["Studies"].sheet_view.tabSelected = False
+        content = io.BytesIO()
+        with Workbook(content, {"in_memory": True}) as book:
+            bold, green, amber = map(
+                book.add_format, ({"bold": True}, {"bg_color": "#D5EFDA"}, {"bg_color": "#FFEBC2"})
+            )
+            looks: dict[Cell, object] = {"confirmed": green, "low": amber, "provisional": amber}
+            for title, (names, body, widths) in sheets.items():
+                sheet = book.add_worksheet(title)
+                sheet.freeze_panes(1, 1)
+                for place, width in enumerate(widths):
+                    sheet.set_column(place, place, width)
+                for line, row in enumerate((names, *body)):
+                    for place, value in enumerate(row):
+                        write = sheet.write_string if isinstance(value, str) else sheet.write
+                        write(line, place, value, looks.get(value) if line else bold)
+                if title == "Warnings" and self.warnings:
+                    sheet.activate()
         with replacing(path) as scratch:
-            book.save(scratch)
+            scratch.write_bytes(content.getvalue())
 
 
 def _typed(text: str) -> Cell:
