@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 
 import villus
-from villus.reader.quick import PACES, quick_read
+from villus.reader import quick_read
 from villus.studies import summarise
 
 Shot = tuple[Path, int]
@@ -98,8 +98,7 @@ def main(data: Path, work: Path, model: Path | None) -> None:
         study, runs = villus.open_study(work / folder.name / folder.name), np.array([run for _, run in shots])
         episodes = summarise(study).episodes
         flagged = {run for one in episodes for run in runs[one.start : one.end + 1]} - {0}
-        for pace in PACES:
-            shown = quick_read(study, episodes, pace=pace)
+        for pace, shown in quick_read(study, episodes).items():
             kept, uniform = len(set(runs[shown]) - {0}), kept_by_uniform(runs, int(shown.sum()))
             totals[kind, pace] += (len(runs), shown.sum(), runs.max(), kept, uniform, len(flagged))
     print("| Exams | Pace | Images | Skipped | Runs | Quick read keeps | Uniform keeps | In an episode |")

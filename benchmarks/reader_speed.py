@@ -59,13 +59,18 @@ MEASURE = """async ([shares, seconds]) => {
   }
   const times = { jumps: [], zooms: [], edits: [] };
   for (const share of shares) times.jumps.push(await timed(() => jump(share)));
-  const rates = { "forwards at 40": await play(1, 40), "backwards at 40": await play(-1, 40), "forwards at 60": await play(1, 60) };
+  const rates = {
+    "forwards at 40": await play(1, 40),
+    "backwards at 40": await play(-1, 40),
+    "forwards at 60": await play(1, 60),
+  };
   for (let turn = 0; turn < 5; turn++) {
     times.zooms.push(await timed(async () => {
       update({ window: [turn, store.lanes.count] });
       await refreshed();
     }));
-    times.edits.push(await timed(() => save({ kind: "label", task: "findings", label: "polyp", start: turn, end: turn })));
+    const edit = { kind: "label", task: "findings", label: "polyp", start: turn, end: turn };
+    times.edits.push(await timed(() => save(edit)));
   }
   return { times, rates };
 }"""

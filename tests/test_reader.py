@@ -23,7 +23,6 @@ from support.studies import Shot, drawn_exam, make_tiny_model, rows, summary
 
 import villus
 from villus.reader import quick_read
-from villus.reader.quick import PACES
 from villus.studies import LandmarkEdit, open_study, summarise
 
 COLON = {"kind": "landmark", "name": "first_colon", "frame": 240}
@@ -72,7 +71,9 @@ def unpacked(data):
 def test_every_route_needs_this_launchs_token(client, serve, cohort):
     study, earlier = client.study("standard"), serve(cohort).token
     reads = ["/", "/static/main.js", "/static/index.html", "/api/status", "/api/studies", study]
-    reads += [f"{study}/{part}" for part in ("lanes", "frames/3", "frames/3/similar", "classes", "report")]
+    reads += [
+        f"{study}/{part}" for part in ("lanes", "quick", "frames/3", "frames/3/similar", "classes", "report")
+    ]
     assert [client.get(path).status_code for path in reads] == [200] * len(reads)
     client.cookies.clear()
     del client.headers["Authorization"]
@@ -388,13 +389,16 @@ def test_a_model_without_heads_for_organs_or_motility_can_still_be_read(serve, t
     assert client.edit(client.study(), **COLON).json()["summary"]["landmarks"]["first_colon"]["frame"] == 240
 
 
-@pytest.mark.parametrize("pace", PACES)
-def test_the_quick_read_thins_rests_and_bubbles_and_keeps_every_episode(tmp_path, tiny_model, pace):
+def test_the_quick_read_thins_rests_and_bubbles_and_keeps_every_episode(tmp_path, tiny_model):
     shots = [Shot()] * 100 + [Shot(still=True)] * 100 + [Shot(event="bubbles")] * 100
     shots[150:153], shots[250] = [Shot(still=True, lesion=True)] * 3, Shot(event="bubbles", lesion=True)
     villus.analyze(drawn_exam(tmp_path / "exam", shots), out=tmp_path / "out", model=tiny_model)
     study = open_study(tmp_path / "out" / "exam")
-    shown = quick_read(study, summarise(study).episodes, pace=pace)
-    moving, resting, bubbles = quick_read(study, [], pace=pace).reshape(3, 100).sum(axis=1)
-    assert shown[[150, 151, 152, 250]].all()
-    assert 0 < resting < moving / 2 and 0 < bubbles < moving / 2
+    for shown in quick_read(study, summarise(study).episodes).values():
+        assert shown[[150, 151, 152, 250]].all()
+    for shown in quick_read(study, []).values():
+        moving, resting, bubbles = shown.reshape(3, 100).sum(axis=1)
+        assert 0 < resting < moving / 2 and 0 < bubbles < 0.7 * moving
+        assert (
+            shown[150:153].any() and shown[250]
+        )  # Even unflagged, they are the most suspicious of their scenes.

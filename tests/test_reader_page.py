@@ -160,7 +160,7 @@ def test_episodes_are_judged_from_the_keyboard_and_comments_stay_text(read, stud
     ]
     press(page, "m", "y")
     expect(page.locator("#banner")).to_contain_text("The reader has stopped")
-    expect(page.locator("#toast")).to_contain_text("Not saved")
+    expect(page.locator("#fault")).to_contain_text("Not saved")
 
 
 def test_the_quick_read_says_what_it_skips_and_steps_through_all_of_an_episode(read, study):
@@ -261,15 +261,21 @@ def test_a_cohort_is_searched_taught_and_rescored(read, cohort):
     page.locator("#tiles .tile", has_text="second").first.click()
     expect(page.locator("#study-name")).to_have_text("second")
     expect(page.locator("#hud-tags")).to_have_text("Blood?")
-    press(page, "m", "y", "m", "y", "m", "y", "t")
+    press(page, "l")
+    page.fill("#new-name", "Red spot")
+    page.get_by_text("New event").click()
+    expect(page.locator("#label-task")).to_have_value("red_spot")
+    press(page, "1", "Home", "Shift+Digit1", "m", "y", "m", "y", "m", "y", "t")
     page.click("#teach-start")
-    expect(page.locator("#lesson tr").nth(1)).to_have_text(
+    expect(page.locator("#lesson tr", has_text="Organ")).to_have_text(
         re.compile(r"Organ.*2 exams.*\d\.\d{3}.*\d\.\d{3}")
     )
     page.get_by_text("Apply to 2 studies").click()
     expect(page.locator("#lesson")).to_contain_text("Applied to 2 studies")
     assert {summary(cohort / name)["made_by"]["model"] for name in ("standard", "second")} == {"taught-1"}
-    press(page, "Escape")
+    page.locator("#lesson .tile", has_text="standard").first.click()
+    expect(page.locator("#study-name")).to_have_text("standard")
+    expect(page.locator("#label-task")).to_have_value("red_spot")
     page.get_by_text("‹ Studies").click()
     expect(page.locator("#cohort-rows .chip.green")).to_have_text(["3 landmarks confirmed"] * 2)
     press(page, "?")

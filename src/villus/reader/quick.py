@@ -6,13 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from villus.measures import DARK, Marks
+from villus.reader.similar import directions, exam_centre
 from villus.studies import Episode, Study
 from villus.vocabulary import OBSCURED
 
 PACES = {"careful": 0.04, "brisk": 0.07, "fastest": 0.12}
 """How far the view must change from one shown image to the next; unrelated views differ by about 0.16."""
-_OBSCURED_WEIGHT = 0.15  # Never 0: old blood can pass for turbid content.
+_OBSCURED_WEIGHT = (
+    0.35  # Never 0: a lesion can show between bubbles, and old blood can pass for turbid content.
+)
 _LONGEST_SCENE = 50
+_UNLIKE = 0.4  # Features that are less alike than this show something else, however little the pixels differ.
+_TREMBLING = 0.035
 
 
 def obscured_images(study: Study) -> Marks:
@@ -21,24 +26,35 @@ def obscured_images(study: Study) -> Marks:
     return study.arrays["lost"] | dark | study.content.showing(*OBSCURED)
 
 
-def quick_read(study: Study, episodes: Sequence[Episode], *, pace: str = "brisk") -> Marks:
-    """Marks every image of every episode, and the most suspicious image of each scene.
+def quick_read(study: Study, episodes: Sequence[Episode]) -> dict[str, Marks]:
+    """For each pace, marks every image of every episode and the most suspicious image of each scene.
 
     A scene is a stretch in which the view hardly changes. Changes in an obscured view count for less.
     """
-    step, obscured = PACES[pace], obscured_images(study)
     change, drift = study.arrays["change"], study.arrays["drift"]
-    # A resting capsule trembles: each image differs from the last, but no more from the one ten before.
-    motion = np.where(change >= step, 1, np.minimum(change, drift / 4) / step).astype(np.float64)
-    motion = np.maximum(np.where(obscured, _OBSCURED_WEIGHT * motion, motion), 1 / _LONGEST_SCENE)
-    scene = np.floor(motion.cumsum() + 1e-6)
-    order = np.lexsort((-_suspicion(study), obscured, scene))
-    shown = np.zeros(len(scene), bool)
-    shown[order[np.diff(scene, prepend=-1) > 0]] = True
-    shown &= ~study.arrays["lost"]
+    weight = np.where(obscured_images(study), _OBSCURED_WEIGHT, 1.0)
+    least = np.where(_unlike_the_last(study) & (drift > _TREMBLING), 1, 1 / _LONGEST_SCENE)
+    suspicion, flagged = _suspicion(study), np.zeros(study.manifest.images, bool)
     for episode in episodes:
-        shown[study.image_at(episode.start) : study.image_at(episode.end) + 1] = True
-    return shown
+        flagged[study.image_at(episode.start) : study.image_at(episode.end) + 1] = True
+    reads = {}
+    for pace, step in PACES.items():
+        # A resting capsule trembles: each image differs from the last, but no more from the one ten before.
+        motion = np.where(change >= step, 1, np.minimum(change, drift / 4) / step)
+        scene = np.floor(np.maximum(weight * motion, least).cumsum() + 1e-6)
+        shown = np.zeros(len(scene), bool)
+        shown[np.lexsort((-suspicion, scene))[np.diff(scene, prepend=-1) > 0]] = True
+        reads[pace] = shown & ~study.arrays["lost"] | flagged
+    return reads
+
+
+def _unlike_the_last(study: Study) -> Marks:
+    likeness, last = [], None
+    for block in directions(study, exam_centre(study)):
+        before = np.vstack([block[:1] if last is None else last, block[:-1]])
+        likeness.append(np.einsum("ij,ij->i", block, before))
+        last = block[-1:]
+    return np.concatenate(likeness) < _UNLIKE
 
 
 def _suspicion(study: Study) -> NDArray[np.floating]:

@@ -20,7 +20,7 @@ from villus.reader.failures import explain
 from villus.reader.lessons import apply_taught, teach_from
 from villus.reader.pictures import ExamMovedError
 from villus.reader.similar import similar_frames
-from villus.reader.state import cohort_row, lanes, page_state
+from villus.reader.state import cohort_row, lanes, page_state, quick_lane
 from villus.report.study import study_report
 from villus.studies import ClockEdit, Edit, Study, open_study
 
@@ -78,12 +78,12 @@ def _page_routes(app: FastAPI) -> None:
 
 def _cohort_routes(api: APIRouter, desk: Desk) -> None:
     @api.get("/status")
-    def status(study: str | None = None) -> Response:
+    def status(study: str = "") -> Response:
         """Polled by each tab, which so learns of another's edits and of a new analysis."""
         return _json(
             {
                 "studies": desk.keys,
-                "revision": revision(desk.place(study)) if study in desk.keys and study else None,
+                "revision": revision(desk.place(study)) if study in desk.keys else None,
                 "refreshing": desk.refresher.busy,
                 "warnings": desk.refresher.warnings,
             }
@@ -120,6 +120,11 @@ def _reading_routes(api: APIRouter, desk: Desk) -> None:
     @api.get("/studies/{key}/lanes")
     def timeline(key: str) -> Response:
         return Response(lanes(desk.open(key)), media_type=_BINARY)
+
+    @api.get("/studies/{key}/quick")
+    def quick(key: str) -> Response:
+        """Apart from the lanes, because it reads every feature and the first picture must not wait for that."""
+        return Response(quick_lane(desk.open(key)), media_type=_BINARY)
 
     @api.get("/studies/{key}/frames")
     def frames(

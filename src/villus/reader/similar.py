@@ -1,11 +1,12 @@
 """Frames like this one, from stored features alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from villus.errors import StudyError
+from villus.models import Floats
 from villus.studies import Study
 
 _FOUND = 24
@@ -22,26 +23,35 @@ class Match:
     likeness: float
 
 
+def exam_centre(study: Study) -> Floats:
+    readable = np.flatnonzero(~study.arrays["lost"])
+    return study.features()[readable[:: len(readable) // _BLOCK + 1]].mean(axis=0, dtype=np.float32)
+
+
+def directions(study: Study, centre: Floats) -> Iterator[Floats]:
+    """Each image's features as a unit vector from `centre`, a block at a time."""
+    features = study.features()
+    for start in range(0, len(features), _BLOCK):
+        yield _unit(features[start : start + _BLOCK] - centre)
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(1e-9)[:, None]
+
+
 def similar_frames(study: Study, frame: int, among: Iterable[tuple[str, Study]]) -> list[Match]:
     """The nearest by the angle between features, seen from this exam's mean.
 
     The frame's own neighbours are left out, and so are those of each match: they would fill the list.
     """
-    image, features, lost = study.image_at(frame), study.features(), study.arrays["lost"]
-    if lost[image]:
+    image, centre = study.image_at(frame), exam_centre(study)
+    if study.arrays["lost"][image]:
         raise StudyError(f"Frame {frame} is lost, so nothing is like it. Choose a neighbour.")
-    readable = np.flatnonzero(~lost)
-    centre = features[readable[:: len(readable) // _BLOCK + 1]].mean(axis=0, dtype=np.float32)
-    query = features[image] - centre
-    query /= max(float(np.linalg.norm(query)), 1e-9)
+    query = _unit(study.features()[image : image + 1] - centre)[0]
     matches = []
     for key, other in among:
-        features, apart = other.features(), min(_MOST_APART, other.manifest.images // 100)
-        likeness = np.empty(len(features), np.float32)
-        for start in range(0, len(features), _BLOCK):
-            block = features[start : start + _BLOCK] - centre
-            lengths = np.sqrt(np.einsum("ij,ij->i", block, block)).clip(1e-9)
-            likeness[start : start + _BLOCK] = block @ query / lengths
+        apart = min(_MOST_APART, other.manifest.images // 100)
+        likeness = np.concatenate([block @ query for block in directions(other, centre)])
         likeness[other.arrays["lost"]] = -np.inf
         if other.folder == study.folder:
             likeness[max(0, image - apart) : image + apart + 1] = -np.inf

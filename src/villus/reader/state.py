@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from villus.errors import VillusError
 from villus.exams import BASES
+from villus.measures import Marks
 from villus.pipeline.refresh import SUMMARY_FILE
 from villus.reader.desk import Opened
 from villus.reader.failures import explain
@@ -19,7 +21,7 @@ from villus.studies.edits import Entry
 from villus.studies.manifest import read_manifest
 from villus.studies.summary import NOT_ENDOSCOPY
 
-_FLAGS = ("lost", "clean", "obscured", *PACES)
+_FLAGS = ("lost", "clean", "obscured")
 _NO_POINT = -32768
 
 
@@ -43,6 +45,7 @@ def page_state(opened: Opened) -> dict[str, Any]:
         "field": study.manifest.index.field,
         "has_track": study.track is not None,
         "flags": _FLAGS,
+        "paces": list(PACES),
         "bases": BASES,
         "colours": {
             "organs": {name or "": one for name, one in ORGAN_COLOURS.items()},
@@ -65,12 +68,7 @@ def lanes(opened: Opened) -> bytes:
     study = opened.study
     images, content = study.manifest.images, study.content
     track = np.full((images, 2), np.nan) if study.track is None else study.track
-    flags = [
-        study.arrays["lost"],
-        np.zeros(images, bool) if content.clean is None else content.clean,
-        obscured_images(study),
-        *(quick_read(study, opened.summary.episodes, pace=pace) for pace in PACES),
-    ]
+    clean = np.zeros(images, bool) if content.clean is None else content.clean
     columns = (
         study.frames.astype("<u4"),
         study.clock.time_s.astype("<f4"),
@@ -78,9 +76,18 @@ def lanes(opened: Opened) -> bytes:
         study.arrays["colour"],
         content.event.astype(np.int8),
         study.clock.basis,
-        np.packbits(np.stack(flags), axis=0, bitorder="little"),
+        _bits([study.arrays["lost"], clean, obscured_images(study)]),
     )
     return b"".join(column.tobytes() for column in columns)
+
+
+def quick_lane(opened: Opened) -> bytes:
+    """A byte for each image, whose bits say at which of the state's `paces` it is shown."""
+    return _bits(list(quick_read(opened.study, opened.summary.episodes).values())).tobytes()
+
+
+def _bits(marks: list[Marks]) -> NDArray[np.uint8]:
+    return np.packbits(np.stack(marks), axis=0, bitorder="little")
 
 
 def cohort_row(key: str, folder: Path) -> dict[str, Any]:

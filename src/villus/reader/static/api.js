@@ -14,7 +14,7 @@ async function call(path, init = {}) {
     response = null;
   }
   update({ offline: !response || response.status === 403 });
-  if (store.offline) throw new Error("The reader has stopped. Run 'villus view' again.");
+  if (store.offline) throw Object.assign(new Error("The reader has stopped."), { offline: true });
   if (response.ok) return response;
   const fault = { detail: "Villus failed at this. Its terminal says why." };
   const { detail, moved } = await response.json().catch(() => fault);

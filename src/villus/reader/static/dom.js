@@ -43,12 +43,13 @@ export function onDrag(node, move, allowed = () => true) {
   });
 }
 
-let toastTimer;
-
-export function toast(text, { error = false } = {}) {
-  Object.assign($("toast"), { textContent: text, className: error ? "error" : "", hidden: false });
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("toast").hidden = true), error ? 12000 : 3000);
+function notify(node, text, ms) {
+  Object.assign(node, { textContent: text, hidden: false });
+  clearTimeout(node.timer);
+  node.timer = setTimeout(() => (node.hidden = true), ms);
 }
 
-export const complain = (error) => toast(error.message, { error: true });
+export const toast = (text) => notify($("toast"), text, 3000);
+
+/** Apart from the toast, so that good news cannot cover it. That the server is gone has a banner of its own. */
+export const complain = (error) => error.offline || notify($("fault"), error.message, 12000);

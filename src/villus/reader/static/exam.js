@@ -21,8 +21,14 @@ export function parseLanes(buffer, study) {
     event: column(Int8Array),
     basis: column(Uint8Array),
     flags: column(Uint8Array),
-    bits: Object.fromEntries(study.flags.map((name, place) => [name, 1 << place])),
+    bits: Object.fromEntries([...study.flags, ...study.paces].map((name, place) => [name, 1 << place])),
   };
+}
+
+/** The paces' bits follow the other flags, once the reader asks for a quick read. */
+export function addPaces(lanes, buffer, study) {
+  new Uint8Array(buffer).forEach((paces, image) => (lanes.flags[image] |= paces << study.flags.length));
+  lanes.paced = true;
 }
 
 /** The first whole number from `low` to `high` of which `holds`, given that it holds from there on. */

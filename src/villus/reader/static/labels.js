@@ -17,7 +17,7 @@ let queue = null; // {images, place, from, labelled}
 
 const task = () => $("label-task").value;
 
-async function loadClasses(chosen) {
+export async function loadClasses(chosen) {
   const known = await get(ofStudy("classes"));
   [tasks, closed] = [new Map(Object.entries(known.tasks)), known.closed];
   options($("label-task"), [...tasks.keys()].map((name) => [name, title(name)]), chosen ?? task());

@@ -4,6 +4,7 @@ import { declare } from "./commands.js";
 import { $, onSubmit, options, toast } from "./dom.js";
 import { goTo, goToFrame, imageAtTime, onwards, screenAt, skimming, tileCount } from "./exam.js";
 import { isReady, load } from "./pictures.js";
+import { toggleQuick } from "./session.js";
 import { turnSheet } from "./sheet.js";
 import { lookAhead } from "./stage.js";
 import { store, update, watch } from "./store.js";
@@ -109,6 +110,6 @@ declare("Move", {
   },
   quick: {
     keys: ["Q"], help: "Quick read: skip the repeats", model: true,
-    run: () => update({ quick: !store.quick }), pressed: () => store.quick,
+    run: toggleQuick, pressed: () => store.quick,
   },
 });

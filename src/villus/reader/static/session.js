@@ -2,7 +2,7 @@
 
 import { get, getBytes, post } from "./api.js";
 import { complain, toast } from "./dom.js";
-import { goToFrame, imageAt, parseLanes } from "./exam.js";
+import { addPaces, goToFrame, imageAt, parseLanes } from "./exam.js";
 import { store, update } from "./store.js";
 import { describeEdit } from "./words.js";
 
@@ -22,10 +22,21 @@ function inTurn(work) {
   return result;
 }
 
+async function pace(key, study, lanes) {
+  if (!lanes.paced) addPaces(lanes, await getBytes(`studies/${key}/quick`), study);
+}
+
+export const toggleQuick = () =>
+  inTurn(async () => {
+    if (store.study) await pace(store.key, store.study, store.lanes);
+    update({ quick: !store.quick });
+  });
+
 async function adopt(key, study, frame = 0) {
   const sameExam = key === store.key && study.exam === store.study.exam && study.summary.frames === store.lanes.count;
   const kept = sameExam && study.lanes_version === store.study.lanes_version;
   const lanes = kept ? store.lanes : parseLanes(await getBytes(`studies/${key}/lanes`), study);
+  if (store.quick) await pace(key, study, lanes);
   if (sameExam) return update({ study, lanes });
   undone = [];
   update({ key: null, study: null });
@@ -53,7 +64,7 @@ export const sync = () =>
 export function keepInSync() {
   let lastFault;
   const report = (error) => {
-    if (!store.offline && error.message !== lastFault) complain(error);
+    if (error.message !== lastFault) complain(error);
     lastFault = error.message;
   };
   const poll = async () => {
@@ -82,7 +93,7 @@ export async function change(path, make) {
       return Boolean(body);
     });
   } catch (error) {
-    toast(`Not saved. ${error.message}`, { error: true });
+    complain(new Error(`Not saved. ${error.message}`));
     return false;
   } finally {
     update({ saving: store.saving - 1 });

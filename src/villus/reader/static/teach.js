@@ -3,6 +3,7 @@
 import { ofStudy, runJob } from "./api.js";
 import { declare } from "./commands.js";
 import { $, complain, el, fill } from "./dom.js";
+import { loadClasses } from "./labels.js";
 import { tile } from "./pictures.js";
 import { openStudy, sync } from "./session.js";
 import { update } from "./store.js";
@@ -18,9 +19,10 @@ function figure(estimate) {
   return [el("b", {}, estimate.value.toFixed(3)), range];
 }
 
-async function follow({ study, frame }) {
+async function follow({ study, frame, task }) {
   $("teach").close();
   await openStudy(study, frame);
+  await loadClasses(task);
   update({ tab: "labels" });
 }
 
@@ -28,7 +30,9 @@ function describe(note) {
   const cells = (tag, values) => el("tr", {}, values.map((value) => el(tag, {}, value)));
   const rows = Object.entries(lesson.tasks).map(([task, one]) =>
     cells("td", [title(task), `${counted(one.labelled, "frame")}, ${counted(one.exams, "exam")}`, one.measure, figure(one.old), figure(one.new)]));
-  const suggestions = lesson.suggestions.slice(0, SUGGESTED).map((one) =>
+  const tasks = Object.keys(lesson.tasks);
+  const firstOf = (task) => lesson.suggestions.filter((one) => one.task === task).slice(0, Math.ceil(SUGGESTED / tasks.length));
+  const suggestions = tasks.flatMap(firstOf).map((one) =>
     tile(one.frame, [`${title(one.label)}?`, lesson.studies > 1 ? one.name : `Frame ${number(one.frame)}`],
       () => follow(one).catch(complain), one.study));
   fill($("lesson"),
