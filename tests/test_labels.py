@@ -33,7 +33,9 @@ def test_a_table_as_excel_saves_it_reads_like_a_clean_one(tmp_path):
     touch(tmp_path, "é/1.jpg", "é/2.jpg", "é/3.jpg")
     text = "My labels\r\n\r\nPath; Group ;Split;Organ;Findings\r\né\\1.jpg;P1;Training;Small-bowel;Ulcer | Polyp\r\n"
     (tmp_path / "t.csv").write_text(
-        text + ";;;;\r\né\\2.jpg;p1;;COLON;None\r\né\\3.jpg;P2;Validation;;\r\n", "utf-8-sig", newline=""
+        text + ";;;;\r\ne\u0301\\2.jpg;p1;;COLON;None\r\né\\3.jpg;P2;Validation;;\r\n",
+        "utf-8-sig",
+        newline="",
     )
     table = villus.read_labels(tmp_path / "t.csv")
     assert (list(table.groups), list(table.split)) == (["P1", "P1", "P2"], ["train", "train", "val"])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,20 @@ from villus.files import StrPath
 from villus.tables import Table, class_name, plain_name, read_table
 from villus.vocabulary import KNOWN_TASKS
 
-NOT_TASKS = ("path", "group", "split", "fold", "frame", "device")
+NOT_TASKS = (
+    "path",
+    "group",
+    "split",
+    "fold",
+    "frame",
+    "device",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+)
 UNKNOWN = -1
 MAX_CLASSES = 200
 _PATH = ("path", "file", "filename", "image_path")
@@ -170,7 +184,9 @@ def _groups(cells: Sequence[str], problems: list[tuple[int, str]]) -> NDArray[np
     """Patients, with `P01` and `p01` as one."""
     problems += [(row, "the group is empty. Name the patient.") for row, cell in enumerate(cells) if not cell]
     first: dict[str, str] = {}
-    spelling = {cell: first.setdefault(cell.casefold(), cell) for cell in dict.fromkeys(cells)}
+    spelling = {
+        cell: first.setdefault(normalize("NFC", cell).casefold(), cell) for cell in dict.fromkeys(cells)
+    }
     return np.array([spelling[cell] for cell in cells], object)
 
 
@@ -192,11 +208,11 @@ def _split(table: Table, groups: NDArray[np.object_], problems: list[tuple[int, 
 def _check_paths(
     table: Table,
     folder: Path,
-    paths: Sequence[str],
+    paths: list[str],
     facts: Sequence[NDArray[np.generic]],
     problems: list[tuple[int, str]],
 ) -> NDArray[np.bool_]:
-    """Note missing and contradictory images; return the rows that are not mere repeats."""
+    """Note missing and contradictory images, respell paths as on disk, and return the rows that are no repeats."""
 
     @cache
     def listing(parent: str) -> frozenset[str]:  # One listing a folder spares millions of look-ups.
@@ -206,7 +222,10 @@ def _check_paths(
     first: dict[str, int] = {}
     for row, path in enumerate(paths):
         parent, _, name = path.rpartition("/")
-        if "\0" in path or (name not in listing(parent) and not (folder / path).is_file()):
+        if name not in listing(parent):  # macOS and Windows store an accented letter in different ways.
+            spellings = (path, normalize("NFC", path), normalize("NFD", path))
+            paths[row] = next((one for one in spellings if (folder / one).is_file()), "")
+        if not paths[row]:
             problems.append((row, f"there is no image '{path}'. Paths are relative to the table's folder."))
         elif (earlier := first.setdefault(path.removeprefix("./"), row)) != row:
             keep[row] = False

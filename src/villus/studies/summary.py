@@ -153,7 +153,6 @@ def _warnings(study: Study) -> list[str]:
     manifest, edits, read = study.manifest, study.edits, ~study.arrays["lost"]
     unfamiliar = int((~study.seen & read).sum())
     uncalibrated = [name for name, task in study.tasks.items() if not task.calibrated]
-    returns = len(study.sections.returns)
     doubts = {
         NOT_ENDOSCOPY: unfamiliar > 0.5 * read.sum(),
         f"{unfamiliar:,} of {manifest.images:,} images are black, noisy or unlike anything that the model "
@@ -161,8 +160,6 @@ def _warnings(study: Study) -> list[str]:
         "Neighbouring images show unrelated views, as key frames do. Contractions, rests and times from a "
         "fixed rate mean little here.": study.seen.sum() > 20
         and np.median(study.arrays["change"][study.seen]) > _UNRELATED,
-        f"The capsule goes back into an earlier organ {'once' if returns == 1 else f'{returns} times'}. "
-        "Each landmark is the first entry.": returns,
         f"The model's probabilities are not calibrated for: {', '.join(uncalibrated)}.": uncalibrated,
         f"{edits.foreign} edits belong to another version of this exam: kept, not applied.": edits.foreign,
         f"{edits.unreadable} damaged lines of the edit log were passed over.": edits.unreadable,
