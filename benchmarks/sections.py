@@ -220,6 +220,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with labels.csv and sections/")
     parser.add_argument("--tests", nargs="+", choices=tests, default=tests)
+    kinds = (*simulator.SOUND, "key_frames", *simulator.BIASED)
+    parser.add_argument("--kinds", nargs="+", choices=kinds, default=kinds, help="of simulated scores")
     parser.add_argument("--part", choices=("test", "tune"), default="test", help="which exams' boundaries")
     parser.add_argument("--model", help="default: the bundled model")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "villus-benchmarks"))
@@ -244,11 +246,10 @@ def main() -> None:
         report({"assembled": results})
     if "simulated" in options.tests:
         print(f"\n(c) Simulated scores along {len(exams)} exams' boundaries")
-        kinds = (*simulator.SOUND, "key_frames", *simulator.BIASED)
         report(
             {
                 kind: measure(simulated(exams, kind), STANDARD | coimbra_variants(simulated(training, kind)))
-                for kind in kinds
+                for kind in options.kinds
             }
         )
     if "speed" in options.tests:

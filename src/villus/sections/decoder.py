@@ -33,12 +33,9 @@ def find_sections(evidence: Evidence) -> Sections:
     clear = clearness(evidence)
     votes = cast_votes(scores, clear, motion)
     bias = find_bias(scores, votes)
-    if bias is None:
-        belief = _decode(votes, change)
-    elif bias.fair is not None:
-        belief = _decode(cast_votes(bias.fair, clear, motion), change)
-    else:
-        belief = bias.steps
+    if bias and bias.fair is not None:
+        votes = cast_votes(bias.fair, clear, motion)
+    belief = bias.steps if bias and bias.fair is None else _decode(votes, change)
     return judge(belief, votes, evidence, biased=bias is not None)
 
 
