@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import re
 import tempfile
 from pathlib import Path
 
@@ -21,7 +22,7 @@ if __name__ == "__main__":
             page.locator("#hud-frame:not(:empty)").wait_for()
             for key in "mmyna":  # Confirm the first small-bowel image, and accept the first episode.
                 page.keyboard.press(key)
-            page.get_by_text("2 edits saved").wait_for()
+            page.get_by_text(re.compile("edits? saved")).wait_for()
             page.wait_for_timeout(5000)  # For the thumbnails to come and the notice to go.
             picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     picture.point(lambda level: level & ~1).save(out, optimize=True)

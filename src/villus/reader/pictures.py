@@ -82,7 +82,7 @@ class Pictures:
                 raise ExamError(f"There is no frame {frame}: this exam has frames 0 to {last}.")
         key = (study.folder, study.manifest.fingerprint, small)
         with self._lock:
-            handle = self._handles[key] = self._handles.pop(key, None) or _Handle()
+            handle = self._handles[key] = self._handles.pop(key, _Handle())
             if len(self._handles) > _KEPT_OPEN:
                 self._close_oldest()
         with handle.lock:

@@ -11,16 +11,39 @@ let rows = [];
 function row(study) {
   const name = el("button.quiet", {}, study.name);
   if (study.error) return el("tr", {}, el("td", {}, study.name), el("td.error", { colSpan: 7 }, study.error));
-  const facts = dotted(counted(study.images, "image"), clockTime(study.duration_s ?? NaN) || "no clock", study.synthetic && "synthetic");
-  const bar = el("div.bar", {}, study.sections.map(([flex, background]) => el("i", { style: { flex, background } })));
+  const facts = dotted(
+    counted(study.images, "image"),
+    clockTime(study.duration_s ?? NaN) || "no clock",
+    study.synthetic && "synthetic",
+  );
+  const bar = el(
+    "div.bar",
+    {},
+    study.sections.map(([flex, background]) => el("i", { style: { flex, background } })),
+  );
   const done = study.confirmed > 0 && study.confirmed === study.landmarks;
-  const review = study.confirmed ? `${counted(study.confirmed, "landmark")} confirmed` : study.edits ? counted(study.edits, "edit") : "Not started";
-  const warnings = study.warnings.length > 0 && el("span.chip.amber.model", { title: study.warnings.join("\n") }, counted(study.warnings.length, "warning"));
-  return el("tr", { onclick: () => openStudy(study.key).catch(complain) },
+  const review = study.confirmed
+    ? `${counted(study.confirmed, "landmark")} confirmed`
+    : study.edits
+      ? counted(study.edits, "edit")
+      : "Not started";
+  const warnings =
+    study.warnings.length > 0 &&
+    el("span.chip.amber.model", { title: study.warnings.join("\n") }, counted(study.warnings.length, "warning"));
+  return el(
+    "tr",
+    { onclick: () => openStudy(study.key).catch(complain) },
     el("td", {}, name, el("small", {}, facts)),
     el("td.model", {}, bar),
-    study.answers.map((answer) => el(`td.model.${answer.provisional ? "provisional" : ""}`, { title: `${answer.title}: ${answer.detail}` }, answer.value)),
-    el("td", {}, el(`span.chip.${done ? "green" : ""}`, {}, review), " ", warnings));
+    study.answers.map((answer) =>
+      el(
+        `td.model.${answer.provisional ? "provisional" : ""}`,
+        { title: `${answer.title}: ${answer.detail}` },
+        answer.value,
+      ),
+    ),
+    el("td", {}, el(`span.chip.${done ? "green" : ""}`, {}, review), " ", warnings),
+  );
 }
 
 function list() {

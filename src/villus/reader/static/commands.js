@@ -82,11 +82,23 @@ export function bindCommands() {
     button.onclick = () => run(commands.get(button.dataset.command));
   }
   const line = (command) =>
-    el("div.row", {}, el("span", {}, command.listed ?? command.help),
-      el("span", {}, (command.shows ?? command.keys.slice(0, 1)).map((key) => el("kbd", {}, key))));
+    el(
+      "div.row",
+      {},
+      el("span", {}, command.listed ?? command.help),
+      el(
+        "span",
+        {},
+        (command.shows ?? command.keys.slice(0, 1)).map((key) => el("kbd", {}, key)),
+      ),
+    );
   const listed = [...commands.values()].filter((one) => one.help && one.keys.length && one.shows?.length !== 0);
-  fill($("help-keys"), HELP_ORDER.map((group) =>
-    el("section", {}, el("h3", {}, group), listed.filter((one) => one.group === group).map(line))));
+  fill(
+    $("help-keys"),
+    HELP_ORDER.map((group) =>
+      el("section", {}, el("h3", {}, group), listed.filter((one) => one.group === group).map(line)),
+    ),
+  );
   watchPage("study mode view tab playing quick heat unmasked blind landmark episode range bracket", refreshButtons);
   refreshButtons();
 }

@@ -20,7 +20,10 @@ export function fill(node, ...children) {
 export const swatch = (background) => el("i.swatch", { style: { background } });
 
 export function options(select, choices, value) {
-  fill(select, choices.map(([value, text]) => el("option", { value }, text)));
+  fill(
+    select,
+    choices.map(([value, text]) => el("option", { value }, text)),
+  );
   if (choices.some(([one]) => one === value)) select.value = value;
 }
 

@@ -26,7 +26,12 @@ function queue() {
 
 function choose(episode) {
   lastChosen = idOf(episode);
-  goToFrame(episode.best_frame, { episode: lastChosen, tab: "episodes" });
+  const episodes = queue();
+  const likely = episodes
+    .slice(episodes.indexOf(episode) + 1)
+    .slice(0, 1)
+    .map((one) => imageAt(one.best_frame));
+  goToFrame(episode.best_frame, { episode: lastChosen, tab: "episodes", likely });
 }
 
 /** Verdicts go only to an episode that is on screen. */
@@ -34,19 +39,34 @@ function followCursor() {
   const near = (one) => imageAt(one.start) - CONTEXT <= store.image && store.image <= imageAt(one.end) + CONTEXT;
   const current = currentEpisode();
   if (current && covers(current, store.image)) return;
-  const episode = store.study.summary.episodes.find((one) => covers(one, store.image)) ?? (current && near(current) && current);
+  const episode =
+    store.study.summary.episodes.find((one) => covers(one, store.image)) ?? (current && near(current) && current);
   update({ episode: episode ? idOf(episode) : null });
 }
 
 function move(direction) {
   const episodes = queue();
   const place = episodes.findIndex((one) => idOf(one) === (lastChosen ?? store.episode));
-  const next = place < 0 ? Math.max(0, episodes.findIndex((one) => !one.verdict)) : place + direction;
+  const next =
+    place < 0
+      ? Math.max(
+          0,
+          episodes.findIndex((one) => !one.verdict),
+        )
+      : place + direction;
   if (episodes.length) choose(episodes[clamp(next, 0, episodes.length - 1)]);
-  if (!episodes[next]) toast(episodes.length ? `That is the ${direction > 0 ? "last" : "first"} episode.` : "There are no episodes.");
+  if (!episodes[next])
+    toast(episodes.length ? `That is the ${direction > 0 ? "last" : "first"} episode.` : "There are no episodes.");
 }
 
-const editOf = ({ task, label, start, end, best_frame: frame }) => ({ kind: "episode", task, label, start, end, frame });
+const editOf = ({ task, label, start, end, best_frame: frame }) => ({
+  kind: "episode",
+  task,
+  label,
+  start,
+  end,
+  frame,
+});
 
 async function judge(verdict) {
   const [episode, episodes] = [currentEpisode(), queue()];
@@ -84,17 +104,44 @@ $("comment-text").addEventListener("keydown", (event) => {
 
 function row(episode) {
   const { verdict, probability } = episode;
-  const node = el(`button.episode.${verdict ?? ""}`, { onclick: () => choose(episode), title: episode.comment },
+  const node = el(
+    `button.episode.${verdict ?? ""}`,
+    { onclick: () => choose(episode), title: episode.comment },
     thumbnail(episode.best_frame),
-    el("span", {},
-      el("span.row", {}, el("b", {}, title(episode.label)), el("span.gap"),
-        verdict ? el(`span.chip.${verdict === "accepted" ? "green" : ""}`, {}, title(verdict))
-          : probability !== null && el("small", { title: "The model's score" }, percent(probability))),
-      el("small", {}, dotted(clockTime(episode.time_s ?? NaN), episode.organ && title(episode.organ),
-        episode.transit_share !== null && `${percent(episode.transit_share)} of transit`)),
-      episode.comment ? el("q", {}, episode.comment) : el("small", {}, dotted(
-        `Frame ${number(episode.best_frame)}`, episode.images && counted(episode.images, "image"),
-        episode.also.length && `or ${episode.also.map(words).join(", ")}`))));
+    el(
+      "span",
+      {},
+      el(
+        "span.row",
+        {},
+        el("b", {}, title(episode.label)),
+        el("span.gap"),
+        verdict
+          ? el(`span.chip.${verdict === "accepted" ? "green" : ""}`, {}, title(verdict))
+          : probability !== null && el("small", { title: "The model's score" }, percent(probability)),
+      ),
+      el(
+        "small",
+        {},
+        dotted(
+          clockTime(episode.time_s ?? NaN),
+          episode.organ && title(episode.organ),
+          episode.transit_share !== null && `${percent(episode.transit_share)} of transit`,
+        ),
+      ),
+      episode.comment
+        ? el("q", {}, episode.comment)
+        : el(
+            "small",
+            {},
+            dotted(
+              `Frame ${number(episode.best_frame)}`,
+              episode.images && counted(episode.images, "image"),
+              episode.also.length && `or ${episode.also.map(words).join(", ")}`,
+            ),
+          ),
+    ),
+  );
   node.dataset.episode = idOf(episode);
   return node;
 }
@@ -103,23 +150,31 @@ function list() {
   const episodes = queue();
   const done = episodes.filter((one) => one.verdict).length;
   page = clamp(page, 0, Math.floor((episodes.length - 1) / PAGE));
-  const turn = (text, by) => el("button.quiet", {
-    onclick() {
-      page += by;
-      list();
-      $("episode-list").scrollTop = 0;
-    },
-  }, text);
+  const turn = (text, by) =>
+    el(
+      "button.quiet",
+      {
+        onclick() {
+          page += by;
+          list();
+          $("episode-list").scrollTop = 0;
+        },
+      },
+      text,
+    );
   const later = episodes.length - (page + 1) * PAGE;
   const empty = store.study.summary.searched_for.length
-    ? "The model flagged no frames. This does not mean a normal exam." : "This model does not look for findings.";
+    ? "The model flagged no frames. This does not mean a normal exam."
+    : "This model does not look for findings.";
   Object.assign($("episode-bar"), { max: episodes.length || 1, value: done });
   $("episode-progress").textContent = `${number(done)} of ${number(episodes.length)} reviewed`;
-  fill($("episode-list"),
+  fill(
+    $("episode-list"),
     page > 0 && turn(`${number(page * PAGE)} earlier`, -1),
     episodes.slice(page * PAGE, (page + 1) * PAGE).map(row),
     later > 0 && turn(`${number(later)} more`, 1),
-    !episodes.length && el("p.empty", {}, empty));
+    !episodes.length && el("p.empty", {}, empty),
+  );
   highlight();
 }
 
@@ -152,10 +207,17 @@ $("episode-class").onchange = $("episode-order").onchange = () => {
   list();
 };
 
-const onEpisode = { model: true, unless: () => (!currentEpisode() || showsSheet()) && "No episode is on screen. N goes to the next." };
+const onEpisode = {
+  model: true,
+  unless: () => (!currentEpisode() || showsSheet()) && "No episode is on screen. N goes to the next.",
+};
 declare("Episodes", {
   "episode-step": {
-    keys: ["N", "P"], shows: ["N", "P"], help: "Next, previous", model: true, repeats: true,
+    keys: ["N", "P"],
+    shows: ["N", "P"],
+    help: "Next, previous",
+    model: true,
+    repeats: true,
     run: (key) => move(key === "N" ? 1 : -1),
   },
   accept: { keys: ["A"], help: "Accept, and go on", ...onEpisode, run: () => judge("accepted") },

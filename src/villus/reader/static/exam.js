@@ -67,7 +67,11 @@ export const tileCount = () => (store.view === "quad" ? 4 : 1);
 export function onwards(image, direction, count) {
   const images = [];
   const wanted = skimming() && store.lanes.bits[store.pace];
-  for (let next = image + direction; images.length < count && next >= 0 && next < store.lanes.count; next += direction) {
+  for (
+    let next = image + direction;
+    images.length < count && next >= 0 && next < store.lanes.count;
+    next += direction
+  ) {
     if (!wanted || store.lanes.flags[next] & wanted) images.push(next);
   }
   return images;
@@ -79,7 +83,7 @@ export const screenAt = (image) => [image, ...onwards(image, 1, tileCount() - 1)
 /** Stop, and show this image. */
 export function goTo(image, also = {}) {
   const view = showsSheet() ? "single" : store.view;
-  update({ playing: 0, view, ...also, image: clamp(image, 0, store.lanes.count - 1) });
+  update({ playing: 0, view, likely: [], ...also, image: clamp(image, 0, store.lanes.count - 1) });
 }
 
 export const goToFrame = (frame, also) => goTo(imageAt(frame), also);

@@ -4,7 +4,6 @@ import { get, ofStudy, post } from "./api.js";
 import { declare } from "./commands.js";
 import { $, complain, el, fill, onSubmit, options, toast } from "./dom.js";
 import { frameOf, goTo, imageAt, is } from "./exam.js";
-import { prefetch } from "./pictures.js";
 import { save } from "./session.js";
 import { store, update, watch } from "./store.js";
 import { frameSpan, number, ORGANS, title, words } from "./words.js";
@@ -20,19 +19,28 @@ const task = () => $("label-task").value;
 export async function loadClasses(chosen) {
   const known = await get(ofStudy("classes"));
   [tasks, closed] = [new Map(Object.entries(known.tasks)), known.closed];
-  options($("label-task"), [...tasks.keys()].map((name) => [name, title(name)]), chosen ?? task());
+  options(
+    $("label-task"),
+    [...tasks.keys()].map((name) => [name, title(name)]),
+    chosen ?? task(),
+  );
   listClasses();
 }
 
 function listClasses() {
   const single = closed.includes(task());
   const line = (key, text, name, deniable) =>
-    el("div.row", {},
+    el(
+      "div.row",
+      {},
       el("button", { onclick: () => label(name, true) }, key && el("kbd", {}, key), text),
-      deniable && el("button", { onclick: () => label(name, false), title: `Shows no ${words(name)}` }, "Not"));
-  fill($("label-classes"),
+      deniable && el("button", { onclick: () => label(name, false), title: `Shows no ${words(name)}` }, "Not"),
+    );
+  fill(
+    $("label-classes"),
     tasks.get(task()).map((name, place) => line(DIGITS[place], title(name), name, !single)),
-    line("0", single ? "Clear the label" : "None of these", "none"));
+    line("0", single ? "Clear the label" : "None of these", "none"),
+  );
   $("add-class").disabled = single;
 }
 
@@ -92,8 +100,7 @@ function startQueue() {
 function advance(by, also) {
   queue.place = Math.max(0, queue.place + by);
   if (queue.place === queue.images.length) return stopQueue();
-  goTo(queue.images[queue.place], also);
-  prefetch(queue.images.slice(queue.place + 1, queue.place + 3));
+  goTo(queue.images[queue.place], { ...also, likely: queue.images.slice(queue.place + 1, queue.place + 3) });
 }
 
 const stopQueue = () => goTo(queue.from, { mode: "read" });
@@ -110,26 +117,49 @@ onSubmit($("new-class"), async ({ submitter }) => {
   }
 });
 
-fill($("returns"), ORGANS.slice(0, -1).map((organ) =>
-  el("button", {
-    onclick() {
-      if (!store.range) return toast("Select the stretch first: I and O mark its ends.");
-      save({ kind: "return", organ, ...target() });
-      update({ range: null });
-    },
-  }, title(organ))));
+fill(
+  $("returns"),
+  ORGANS.slice(0, -1).map((organ) =>
+    el(
+      "button",
+      {
+        onclick() {
+          if (!store.range) return toast("Select the stretch first: I and O mark its ends.");
+          save({ kind: "return", organ, ...target() });
+          update({ range: null });
+        },
+      },
+      title(organ),
+    ),
+  ),
+);
 
 $("label-task").onchange = listClasses;
 watch("key", () => loadClasses().catch(complain));
 watch("key image range mode", describeTarget);
 
-const labelling = { modes: ["read", "queue"], unless: () => store.tab !== "labels" && "Press L first, to see the classes." };
+const labelling = {
+  modes: ["read", "queue"],
+  unless: () => store.tab !== "labels" && "Press L first, to see the classes.",
+};
 const queued = { modes: ["queue"] };
 declare("Label", {
-  "range-in": { keys: ["I"], shows: ["I", "O"], help: "Start the range here", listed: "Start, end a range here", run: () => markEnd(0) },
+  "range-in": {
+    keys: ["I"],
+    shows: ["I", "O"],
+    help: "Start the range here",
+    listed: "Start, end a range here",
+    run: () => markEnd(0),
+  },
   "range-out": { keys: ["O"], shows: [], help: "End the range here", run: () => markEnd(1) },
   label: { keys: DIGITS, shows: ["1…9"], help: "It shows this class", ...labelling, run: labelByKey },
-  deny: { keys: DIGITS.map((digit) => `Shift+${digit}`), shows: ["Shift+1…9"], help: "It does not", ...labelling, run: labelByKey },
+  deny: {
+    keys: DIGITS.map((digit) => `Shift+${digit}`),
+    shows: ["Shift+1…9"],
+    help: "It does not",
+    ...labelling,
+    run: labelByKey,
+  },
   "label-none": { keys: ["0"], help: "It shows none of them", ...labelling, run: labelByKey },
   queue: { keys: ["Z"], help: "Label frames in random order", run: startQueue },
   "queue-skip": { keys: ["Space", "→"], help: "Skip a frame of the queue", ...queued, run: () => advance(1) },

@@ -60,7 +60,8 @@ function sections(context, scale) {
     context.fillRect(x, 0, length, height);
     const [left, text] = [Math.max(x, 0), title(run.organ ?? "no sections")];
     context.fillStyle = run.organ === "entrance" ? "#0d1115" : "#fff";
-    if (Math.min(x + length, width) - left > context.measureText(text).width + 20) context.fillText(text, left + 11, height / 2 + 1);
+    if (Math.min(x + length, width) - left > context.measureText(text).width + 20)
+      context.fillText(text, left + 11, height / 2 + 1);
   }
   for (const mark of Object.values(summary.landmarks)) {
     const confirmed = mark?.confidence === "confirmed";
@@ -138,7 +139,12 @@ export const LANES = [
   { name: "Sections", height: 20, paint: sections },
   { name: "Colour", height: 24, paint: colour },
   { name: "Motility", height: 22, paint: motility, shown: fromModel(() => store.study.events.length) },
-  { name: "Clean view", height: 13, paint: shares(() => "clean", "#4f8f6b"), shown: fromModel(() => store.study.measures_cleanliness) },
+  {
+    name: "Clean view",
+    height: 13,
+    paint: shares(() => "clean", "#4f8f6b"),
+    shown: fromModel(() => store.study.measures_cleanliness),
+  },
   { name: "Episodes", height: 13, paint: episodes, shown: fromModel(() => store.study.summary.searched_for.length) },
   { name: "Quick read", height: 11, paint: shares(() => store.pace, "#62b8ea"), shown: skimming },
   { name: "Your labels", height: 11, paint: labels, shown: () => ownMarks().length > 0 },

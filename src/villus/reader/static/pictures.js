@@ -17,11 +17,13 @@ async function fetchFrames(key, frames, side) {
   const query = frames.map((frame) => `frame=${frame}`).join("&") + (side ? `&side=${side}` : "");
   const packed = new DataView(await getBytes(`studies/${key}/frames?${query}`));
   let offset = 0;
-  return Promise.all(frames.map(() => {
-    const length = packed.getUint32(offset, true);
-    offset += 4 + length;
-    return decode(new Uint8Array(packed.buffer, offset - length, length));
-  }));
+  return Promise.all(
+    frames.map(() => {
+      const length = packed.getUint32(offset, true);
+      offset += 4 + length;
+      return decode(new Uint8Array(packed.buffer, offset - length, length));
+    }),
+  );
 }
 
 /** A heat map or an unmasked frame, which is never kept. */
@@ -37,7 +39,7 @@ export const bitmapOf = (image) => cache.get(image).bitmap;
 /** Resolves to these images' bitmaps, asking only for those that are not on their way. */
 export function load(images) {
   const own = cache;
-  const missing = images.filter((image) => !own.has(image));
+  const missing = [...new Set(images)].filter((image) => !own.has(image));
   const batch = missing.length && fetchFrames(store.key, missing.map(frameOf));
   missing.forEach((image, place) => {
     const entry = {};
@@ -143,8 +145,12 @@ export function thumbnail(frame, study = store.key) {
 }
 
 export const tile = (frame, captions, onclick, study) =>
-  el("button.tile", { onclick, type: "button", title: captions.join("\n") },
-    thumbnail(frame, study), captions.map((text) => el("small", {}, text)));
+  el(
+    "button.tile",
+    { onclick, type: "button", title: captions.join("\n") },
+    thumbnail(frame, study),
+    captions.map((text) => el("small", {}, text)),
+  );
 
 watchPage("key", () => {
   [cache, ahead] = [new Map(), []];

@@ -54,7 +54,11 @@ watch("playing", () => {
   request = requestAnimationFrame(tick);
 });
 
-options($("speed"), SPEEDS.map((speed) => [speed, `${speed} / s`]), store.speed);
+options(
+  $("speed"),
+  SPEEDS.map((speed) => [speed, `${speed} / s`]),
+  store.speed,
+);
 $("speed").onchange = () => update({ speed: Number($("speed").value) });
 $("pace").onchange = () => update({ pace: $("pace").value });
 watch("speed", () => ($("speed").value = store.speed));
@@ -87,29 +91,69 @@ onSubmit($("goto").firstElementChild, () => {
 });
 
 const stepping = (back, forward, count, listed) => ({
-  keys: [back, forward], shows: [back, forward], help: listed, modes: MOVING, repeats: true,
+  keys: [back, forward],
+  shows: [back, forward],
+  help: listed,
+  modes: MOVING,
+  repeats: true,
   run: (key) => step(key === back ? -count : count),
 });
 
 declare("Move", {
-  play: { keys: ["Space"], help: "Play or pause", modes: MOVING, pressed: () => store.playing === 1,
-    run: (key) => play((key && store.playing) || 1) },
-  reverse: { keys: ["Shift+Space"], help: "Play backwards", modes: MOVING, run: () => play(-1), pressed: () => store.playing === -1 },
-  speed: { keys: ["↑", "↓"], shows: ["↑", "↓"], help: "Faster, slower", modes: MOVING, run: (key) => changeSpeed(key === "↑" ? 1 : -1) },
-  previous: { keys: ["←"], shows: ["←", "→"], help: "Step back", listed: "Step", modes: MOVING, repeats: true, run: () => step(-1) },
+  play: {
+    keys: ["Space"],
+    help: "Play or pause",
+    modes: MOVING,
+    pressed: () => store.playing === 1,
+    run: (key) => play((key && store.playing) || 1),
+  },
+  reverse: {
+    keys: ["Shift+Space"],
+    help: "Play backwards",
+    modes: MOVING,
+    run: () => play(-1),
+    pressed: () => store.playing === -1,
+  },
+  speed: {
+    keys: ["↑", "↓"],
+    shows: ["↑", "↓"],
+    help: "Faster, slower",
+    modes: MOVING,
+    run: (key) => changeSpeed(key === "↑" ? 1 : -1),
+  },
+  previous: {
+    keys: ["←"],
+    shows: ["←", "→"],
+    help: "Step back",
+    listed: "Step",
+    modes: MOVING,
+    repeats: true,
+    run: () => step(-1),
+  },
   next: { keys: ["→"], shows: [], help: "Step forward", modes: MOVING, repeats: true, run: () => step(1) },
   stride: stepping("Shift+←", "Shift+→", 10, "10 steps"),
   leap: stepping("PageUp", "PageDown", 100, "100 steps"),
-  ends: { keys: ["Home", "End"], shows: ["Home", "End"], help: "Start, end", modes: MOVING, run: (key) => goTo(key === "Home" ? 0 : Infinity) },
+  ends: {
+    keys: ["Home", "End"],
+    shows: ["Home", "End"],
+    help: "Start, end",
+    modes: MOVING,
+    run: (key) => goTo(key === "Home" ? 0 : Infinity),
+  },
   goto: {
-    keys: ["G"], help: "Go to a frame or a time", modes: MOVING,
+    keys: ["G"],
+    help: "Go to a frame or a time",
+    modes: MOVING,
     run() {
       $("goto-place").value = "";
       $("goto").showModal();
     },
   },
   quick: {
-    keys: ["Q"], help: "Quick read: skip the repeats", model: true,
-    run: toggleQuick, pressed: () => store.quick,
+    keys: ["Q"],
+    help: "Quick read: skip the repeats",
+    model: true,
+    run: toggleQuick,
+    pressed: () => store.quick,
   },
 });

@@ -19,7 +19,10 @@ let guess = null;
 function start() {
   const place = LANDMARKS.indexOf(store.landmark);
   const confirmed = (names) =>
-    names.map(visibleLandmark).filter((mark) => mark?.confidence === "confirmed").map((mark) => imageAt(mark.frame));
+    names
+      .map(visibleLandmark)
+      .filter((mark) => mark?.confidence === "confirmed")
+      .map((mark) => imageAt(mark.frame));
   const low = Math.max(-1, ...confirmed(LANDMARKS.slice(0, place))) + 1;
   const high = Math.min(store.lanes.count + 1, ...confirmed(LANDMARKS.slice(place + 1))) - 1;
   const mark = visibleLandmark(store.landmark);
@@ -31,7 +34,11 @@ function start() {
 
 function ask(also = {}) {
   const [low, high] = brackets.at(-1);
-  goTo(low < high ? nextQuestion(low, high, store.lanes.count, guess) : low, { ...also, bracket: [low, high] });
+  const question = (from, to) => (from < to ? nextQuestion(from, to, store.lanes.count, guess) : from);
+  const image = question(low, high);
+  const likely =
+    low < high ? [question(low, image), question(image + 1, high)].filter((one) => one < store.lanes.count) : [];
+  goTo(image, { ...also, likely, bracket: [low, high] });
 }
 
 /** The answer is about the frame on screen, wherever the reader has stepped to. It overrules one that it contradicts. */
@@ -65,16 +72,29 @@ function describe() {
   $("search-before").textContent = place ? `${earlier} or earlier` : "mouth or oesophagus";
   $("search-after").textContent = place < 2 ? `${organ} or later` : organ;
   $("search-question").textContent =
-    store.bracket[0] < store.bracket[1] ? `Is this frame before the capsule enters the ${organ}, or after? If you cannot tell, step to one nearby.`
-    : high === 0 ? `By your answers, the exam starts in the ${organ} or beyond it.`
-    : left ? `By your answers, it is frame ${number(frameOf(low))}.`
-    : `By your answers, the capsule never reaches the ${organ}.`;
+    store.bracket[0] < store.bracket[1]
+      ? `Is this frame before the capsule enters the ${organ}, or after? If you cannot tell, step to one nearby.`
+      : high === 0
+        ? `By your answers, the exam starts in the ${organ} or beyond it.`
+        : left
+          ? `By your answers, it is frame ${number(frameOf(low))}.`
+          : `By your answers, the capsule never reaches the ${organ}.`;
   const answers = counted(brackets.length - 1, "answer");
   $("search-left").textContent =
-    left > STRIP ? `${answers}; ${counted(left, "image")} left, among them:`
-    : left > 1 ? `${answers}. It is one of these: click it, or go on.` : `${answers}.`;
-  fill($("search-strip"), spread(left, STRIP).map((offset) =>
-    Object.assign(tile(frameOf(low + offset), [number(frameOf(low + offset))], () => goTo(low + offset)), { image: low + offset })));
+    left > STRIP
+      ? `${answers}; ${counted(left, "image")} left, among them:`
+      : left > 1
+        ? `${answers}. It is one of these: click it, or go on.`
+        : `${answers}.`;
+  fill(
+    $("search-strip"),
+    spread(left, STRIP).map((offset) =>
+      Object.assign(
+        tile(frameOf(low + offset), [number(frameOf(low + offset))], () => goTo(low + offset)),
+        { image: low + offset },
+      ),
+    ),
+  );
   follow();
 }
 
@@ -88,12 +108,16 @@ watch("bracket", describe);
 watch("image", follow);
 
 const modes = ["search"];
-declare("Landmarks", { search: { keys: ["F"], help: "Find it by guided search", unless: noLandmarkChosen, run: start } });
+declare("Landmarks", {
+  search: { keys: ["F"], help: "Find it by guided search", unless: noLandmarkChosen, run: start },
+});
 declare("Guided search", {
   before: { keys: ["B"], help: "This frame is before it", modes, run: () => answer(false) },
   after: { keys: ["A"], help: "This frame is at or after it", modes, run: () => answer(true) },
   "search-back": {
-    keys: ["Backspace"], help: "Take an answer back", modes,
+    keys: ["Backspace"],
+    help: "Take an answer back",
+    modes,
     unless: () => brackets.length < 2 && "There is no answer to take back.",
     run() {
       brackets.pop();

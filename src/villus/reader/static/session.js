@@ -8,8 +8,18 @@ import { describeEdit } from "./words.js";
 
 const POLL_MS = 1500;
 const AFRESH = {
-  shown: null, range: null, bracket: null, mode: "read", view: "single", playing: 0,
-  heat: false, unmasked: false, landmark: null, episode: null, moved: null,
+  shown: null,
+  likely: [],
+  range: null,
+  bracket: null,
+  mode: "read",
+  view: "single",
+  playing: 0,
+  heat: false,
+  unmasked: false,
+  landmark: null,
+  episode: null,
+  moved: null,
 };
 
 let turn = Promise.resolve();

@@ -44,16 +44,26 @@ function drawSheet() {
   const chosen = spread(images.length, layOut({ side: TILE_PX, captions: 1 })).map((place) => images[place]);
   const episodes = modelHidden() ? [] : store.study.summary.episodes.filter((one) => one.verdict !== "rejected");
   const share = chosen.length < images.length ? `${number(chosen.length)} of` : "all";
-  fill($("sheet-title"),
+  fill(
+    $("sheet-title"),
     el("b", {}, `Contact sheet, ${frameSpan(frameOf(first), frameOf(last))}`),
     el("span.soft", {}, `${share} ${counted(images.length, "image")}${skimming() ? " of the quick read" : ""}`),
     el("span.gap"),
-    el("span.soft", {}, "Zoom, or select a range, to narrow it"));
-  fill($("tiles"), chosen.map((image) => {
-    const node = tile(frameOf(image), [dotted(number(frameOf(image)), clockTime(store.lanes.time[image]))], () => goTo(image));
-    node.classList.toggle("flagged", episodes.some((one) => covers(one, image)));
-    return node;
-  }));
+    el("span.soft", {}, "Zoom, or select a range, to narrow it"),
+  );
+  fill(
+    $("tiles"),
+    chosen.map((image) => {
+      const node = tile(frameOf(image), [dotted(number(frameOf(image)), clockTime(store.lanes.time[image]))], () =>
+        goTo(image),
+      );
+      node.classList.toggle(
+        "flagged",
+        episodes.some((one) => covers(one, image)),
+      );
+      return node;
+    }),
+  );
 }
 
 /** Move the sheet along by its own length. */
@@ -68,19 +78,26 @@ function drawSimilar() {
   const { frame, cohort, found } = likeness;
   const scope = (text, wide) =>
     el("button", { ariaPressed: String(wide === cohort), onclick: () => findSimilar(frame, wide) }, text);
-  const searched = found && cohort && `in ${number(found.searched)} of ${counted(store.studies.length, "study", "studies")}`;
-  fill($("sheet-title"),
+  const searched =
+    found && cohort && `in ${number(found.searched)} of ${counted(store.studies.length, "study", "studies")}`;
+  fill(
+    $("sheet-title"),
     el("b", {}, `Frames like frame ${number(frame)}`),
     el("span.soft", {}, found ? dotted(found.matches.length ? "Nearest first" : "None found", searched) : "Searching…"),
     el("span.gap"),
-    store.studies.length > 1 && el("div.group", {}, scope("This exam", false), scope("Whole cohort", true)));
+    store.studies.length > 1 && el("div.group", {}, scope("This exam", false), scope("Whole cohort", true)),
+  );
   const matches = (found?.matches ?? []).slice(0, layOut({ count: 24, captions: cohort ? 2 : 1 }) - 1);
   const own = tile(frame, ["This frame"], () => openStudy(store.key, frame));
   own.classList.add("current");
-  fill($("tiles"), own, matches.map((match) => {
-    const captions = [...(cohort ? [match.name] : []), dotted(number(match.frame), match.likeness.toFixed(2))];
-    return tile(match.frame, captions, () => openStudy(match.study, match.frame)?.catch(complain), match.study);
-  }));
+  fill(
+    $("tiles"),
+    own,
+    matches.map((match) => {
+      const captions = [...(cohort ? [match.name] : []), dotted(number(match.frame), match.likeness.toFixed(2))];
+      return tile(match.frame, captions, () => openStudy(match.study, match.frame)?.catch(complain), match.study);
+    }),
+  );
 }
 
 async function findSimilar(frame, cohort) {
@@ -114,7 +131,9 @@ new ResizeObserver(redrawSoon).observe($("stage"));
 
 declare("Look", {
   similar: {
-    keys: ["S"], help: "Frames like this one", pressed: () => store.view === "similar",
+    keys: ["S"],
+    help: "Frames like this one",
+    pressed: () => store.view === "similar",
     run: () => (store.view === "similar" ? update({ view: "single" }) : findSimilar(frameOf(store.image), false)),
   },
 });

@@ -5,7 +5,17 @@ import { declare } from "./commands.js";
 import { $, complain, el, fill, onSubmit, swatch } from "./dom.js";
 import { currentEpisode } from "./episodes.js";
 import {
-  covers, eventColour, frameOf, goTo, is, onwards, organAt, organColour, screenAt, showsSheet, tileCount,
+  covers,
+  eventColour,
+  frameOf,
+  goTo,
+  is,
+  onwards,
+  organAt,
+  organColour,
+  screenAt,
+  showsSheet,
+  tileCount,
 } from "./exam.js";
 import { bitmapOf, fetchOnce, isReady, load, prefetch, touch } from "./pictures.js";
 import { modelHidden, store, update, watch, watchPage } from "./store.js";
@@ -13,7 +23,12 @@ import { clockTime, number, title, words } from "./words.js";
 
 const AHEAD_PLAYING = 48;
 const AHEAD_RESTING = 8;
-const BASES = { none: "No clock", measured: "Time", interpolated: "Time, interpolated", assumed_rate: "Time, assumed rate" };
+const BASES = {
+  none: "No clock",
+  measured: "Time",
+  interpolated: "Time, interpolated",
+  assumed_rate: "Time, assumed rate",
+};
 
 const screen = $("screen");
 const figures = [0, 1, 2, 3].map(() => el("figure", { hidden: true }, el("canvas"), el("figcaption")));
@@ -34,9 +49,18 @@ function wanted() {
   const single = store.view === "single" && !is("lost", store.image);
   const unmasked = single && store.unmasked;
   const heat = single && !unmasked && store.heat && !modelHidden() && heatSubject();
-  const query = unmasked ? "?unmasked=true" : heat && `/heat?${new URLSearchParams({ task: heat.task, label: heat.label })}`;
+  const query = unmasked
+    ? "?unmasked=true"
+    : heat && `/heat?${new URLSearchParams({ task: heat.task, label: heat.label })}`;
   const path = query && `frames/${frameOf(store.image)}${query}`;
-  return { images, unmasked, heat, path, quad: store.view === "quad", name: `${store.key} ${store.view} ${images} ${path}` };
+  return {
+    images,
+    unmasked,
+    heat,
+    path,
+    quad: store.view === "quad",
+    name: `${store.key} ${store.view} ${images} ${path}`,
+  };
 }
 
 async function show() {
@@ -91,9 +115,11 @@ function draw(scene, bitmaps) {
 
 export function lookAhead(direction) {
   clearTimeout(restTimer);
-  const fetchNext = (count) => prefetch(onwards(store.image, direction, count + tileCount() - 1));
-  if (store.playing) fetchNext(AHEAD_PLAYING);
-  else if (store.mode === "read") restTimer = setTimeout(() => store.study && fetchNext(AHEAD_RESTING), 120);
+  const next = (count) => onwards(store.image, direction, count + tileCount() - 1);
+  const atRest = () =>
+    store.study && prefetch([...(store.mode === "read" ? next(AHEAD_RESTING) : []), ...store.likely]);
+  if (store.playing) prefetch(next(AHEAD_PLAYING));
+  else restTimer = setTimeout(atRest, 120);
 }
 
 function describe() {
@@ -109,7 +135,8 @@ function describe() {
   fill($("hud-event"), event ? [swatch(eventColour(event)), title(event)] : study.events.length && "Unseen");
   const flagged = modelHidden() ? [] : study.summary.episodes.filter((one) => covers(one, image));
   const labels = new Map(
-    study.edits.filter((edit) => edit.kind === "label" && covers(edit, image))
+    study.edits
+      .filter((edit) => edit.kind === "label" && covers(edit, image))
       .map((edit) => [["organ", "motility"].includes(edit.task) ? edit.task : `${edit.task} ${edit.label}`, edit]),
   );
   const tone = { accepted: "green", rejected: "" };
@@ -117,8 +144,16 @@ function describe() {
     $("hud-tags"),
     drawn.unmasked && el("span.chip.amber", {}, "Unmasked"),
     drawn.heat && el("span.chip", {}, `Heat map: ${words(drawn.heat.label)}`),
-    flagged.map((one) => el(`span.chip.${tone[one.verdict] ?? "amber"}`, {}, `${title(one.label)}${one.verdict ? `, ${one.verdict}` : "?"}`)),
-    [...labels.values()].map((edit) => el("span.chip.green", {}, `Label: ${edit.present ? "" : "no "}${words(edit.label)}`)),
+    flagged.map((one) =>
+      el(
+        `span.chip.${tone[one.verdict] ?? "amber"}`,
+        {},
+        `${title(one.label)}${one.verdict ? `, ${one.verdict}` : "?"}`,
+      ),
+    ),
+    [...labels.values()].map((edit) =>
+      el("span.chip.green", {}, `Label: ${edit.present ? "" : "no "}${words(edit.label)}`),
+    ),
   );
 }
 
@@ -144,7 +179,8 @@ watch("key moved", () => {
 });
 
 onSubmit($("moved"), () =>
-  post(ofStudy("exam"), { path: $("moved-path").value }).then(() => update({ moved: null }), complain));
+  post(ofStudy("exam"), { path: $("moved-path").value }).then(() => update({ moved: null }), complain),
+);
 
 const setView = (view) => update({ view, playing: view === "sheet" ? 0 : store.playing, heat: false, unmasked: false });
 const overlay = (name) => ({
@@ -155,16 +191,24 @@ const overlay = (name) => ({
 declare("Look", {
   single: { help: "One large frame", run: () => setView("single"), pressed: () => store.view === "single" },
   quad: {
-    keys: ["V"], help: "Four frames at once",
-    run: (key) => setView(key && store.view === "quad" ? "single" : "quad"), pressed: () => store.view === "quad",
+    keys: ["V"],
+    help: "Four frames at once",
+    run: (key) => setView(key && store.view === "quad" ? "single" : "quad"),
+    pressed: () => store.view === "quad",
   },
   sheet: {
-    keys: ["X"], help: "Contact sheet of the range",
-    run: (key) => setView(key && store.view === "sheet" ? "single" : "sheet"), pressed: () => store.view === "sheet",
+    keys: ["X"],
+    help: "Contact sheet of the range",
+    run: (key) => setView(key && store.view === "sheet" ? "single" : "sheet"),
+    pressed: () => store.view === "sheet",
   },
   heat: {
-    keys: ["H"], help: "Heat map: where the model looked", model: true, ...overlay("heat"),
-    unless: () => !store.study.events.length && !store.study.summary.episodes.length && "The model sees nothing to map here.",
+    keys: ["H"],
+    help: "Heat map: where the model looked",
+    model: true,
+    ...overlay("heat"),
+    unless: () =>
+      !store.study.events.length && !store.study.summary.episodes.length && "The model sees nothing to map here.",
   },
   unmask: { keys: ["U"], help: "Unmasked frame, with any names", ...overlay("unmasked") },
 });

@@ -10,6 +10,7 @@ export const store = {
   window: [0, 1], // The images on the timeline; the end is excluded.
   range: null, // The selected images; both ends are included.
   bracket: null, // Where a guided search has cornered its landmark.
+  likely: [], // Far images that the next key may ask for, which are fetched while the reader thinks.
   mode: "read", // Or "search", or "queue".
   view: "single", // Or "quad", "sheet", "similar".
   tab: "episodes",

@@ -15,7 +15,8 @@ let lesson = null;
 
 function figure(estimate) {
   if (!estimate) return "–";
-  const range = estimate.low !== null && el("small", {}, ` (${estimate.low.toFixed(2)} to ${estimate.high.toFixed(2)})`);
+  const range =
+    estimate.low !== null && el("small", {}, ` (${estimate.low.toFixed(2)} to ${estimate.high.toFixed(2)})`);
   return [el("b", {}, estimate.value.toFixed(3)), range];
 }
 
@@ -27,20 +28,45 @@ async function follow({ study, frame, task }) {
 }
 
 function describe(note) {
-  const cells = (tag, values) => el("tr", {}, values.map((value) => el(tag, {}, value)));
+  const cells = (tag, values) =>
+    el(
+      "tr",
+      {},
+      values.map((value) => el(tag, {}, value)),
+    );
   const rows = Object.entries(lesson.tasks).map(([task, one]) =>
-    cells("td", [title(task), `${counted(one.labelled, "frame")}, ${counted(one.exams, "exam")}`, one.measure, figure(one.old), figure(one.new)]));
+    cells("td", [
+      title(task),
+      `${counted(one.labelled, "frame")}, ${counted(one.exams, "exam")}`,
+      one.measure,
+      figure(one.old),
+      figure(one.new),
+    ]),
+  );
   const tasks = Object.keys(lesson.tasks);
-  const firstOf = (task) => lesson.suggestions.filter((one) => one.task === task).slice(0, Math.ceil(SUGGESTED / tasks.length));
-  const suggestions = tasks.flatMap(firstOf).map((one) =>
-    tile(one.frame, [`${title(one.label)}?`, lesson.studies > 1 ? one.name : `Frame ${number(one.frame)}`],
-      () => follow(one).catch(complain), one.study));
-  fill($("lesson"),
+  const firstOf = (task) =>
+    lesson.suggestions.filter((one) => one.task === task).slice(0, Math.ceil(SUGGESTED / tasks.length));
+  const suggestions = tasks
+    .flatMap(firstOf)
+    .map((one) =>
+      tile(
+        one.frame,
+        [`${title(one.label)}?`, lesson.studies > 1 ? one.name : `Frame ${number(one.frame)}`],
+        () => follow(one).catch(complain),
+        one.study,
+      ),
+    );
+  fill(
+    $("lesson"),
     note,
     el("table", {}, cells("th", ["Task", "Labelled", "On left-out exams", "Old model", "New model"]), rows),
     lesson.warnings.map((warning) => el("p.warning", {}, warning)),
-    suggestions.length && [el("b", {}, "Label these next: the new model is least sure of them"), el("div.tiles", {}, suggestions)],
-    el("p.soft", {}, `For new exams: villus analyze --model "${lesson.folder}"`));
+    suggestions.length && [
+      el("b", {}, "Label these next: the new model is least sure of them"),
+      el("div.tiles", {}, suggestions),
+    ],
+    el("p.soft", {}, `For new exams: villus analyze --model "${lesson.folder}"`),
+  );
 }
 
 async function work(path, finish) {
@@ -62,14 +88,26 @@ $("teach-start").onclick = () =>
     lesson = taught;
     describe();
     Object.assign($("teach-start"), { textContent: "Teach again", className: "" });
-    Object.assign($("teach-apply"), { textContent: `Apply to ${counted(lesson.studies, "study", "studies")}`, hidden: false });
+    Object.assign($("teach-apply"), {
+      textContent: `Apply to ${counted(lesson.studies, "study", "studies")}`,
+      hidden: false,
+    });
   });
 
 $("teach-apply").onclick = () =>
   work(`models/${lesson.number}/apply`, async (count) => {
     await sync();
-    describe(el("p", {}, el("span.chip.green", {}, "Applied"), ` to ${counted(count, "study", "studies")}. Your edits are kept.`));
+    describe(
+      el(
+        "p",
+        {},
+        el("span.chip.green", {}, "Applied"),
+        ` to ${counted(count, "study", "studies")}. Your edits are kept.`,
+      ),
+    );
     $("teach-apply").hidden = true;
   });
 
-declare("General", { teach: { keys: ["T"], help: "Teach Villus from your review", model: true, run: () => $("teach").showModal() } });
+declare("General", {
+  teach: { keys: ["T"], help: "Teach Villus from your review", model: true, run: () => $("teach").showModal() },
+});

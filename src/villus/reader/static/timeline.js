@@ -15,7 +15,10 @@ const rows = LANES.map((lane) => {
   return { lane, canvas: el("canvas", { style }), name: el("span", { style }, lane.name) };
 });
 area.prepend(...rows.map((row) => row.canvas));
-fill($("lane-names"), rows.map((row) => row.name));
+fill(
+  $("lane-names"),
+  rows.map((row) => row.name),
+);
 
 let width = 0;
 let request;
@@ -83,14 +86,22 @@ onDrag(area, (event, start) => {
 });
 onDrag($("whole"), (event) => {
   const length = store.window[1] - store.window[0];
-  setWindow((store.lanes.count * (event.clientX - $("whole").getBoundingClientRect().left)) / width - length / 2, length);
+  setWindow(
+    (store.lanes.count * (event.clientX - $("whole").getBoundingClientRect().left)) / width - length / 2,
+    length,
+  );
 });
-area.addEventListener("wheel", (event) => {
-  event.preventDefault();
-  const [first, stop] = store.window;
-  if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) setWindow(first + (event.deltaX * (stop - first)) / width, stop - first);
-  else zoom(2 ** clamp(-event.deltaY / 200, -1, 1), imageUnder(event));
-}, { passive: false });
+area.addEventListener(
+  "wheel",
+  (event) => {
+    event.preventDefault();
+    const [first, stop] = store.window;
+    if (Math.abs(event.deltaX) > Math.abs(event.deltaY))
+      setWindow(first + (event.deltaX * (stop - first)) / width, stop - first);
+    else zoom(2 ** clamp(-event.deltaY / 200, -1, 1), imageUnder(event));
+  },
+  { passive: false },
+);
 area.addEventListener("pointermove", (event) => {
   const image = imageUnder(event);
   const hover = Object.assign($("hover"), { hidden: false });
@@ -100,11 +111,15 @@ area.addEventListener("pointermove", (event) => {
 area.addEventListener("pointerleave", () => ($("hover").hidden = true));
 
 let lastWheel = 0;
-$("stage").addEventListener("wheel", (event) => {
-  if (showsSheet() || store.mode === "queue" || event.ctrlKey || event.timeStamp - lastWheel < 30) return;
-  lastWheel = event.timeStamp;
-  goTo(store.image + Math.sign(event.deltaY));
-}, { passive: true });
+$("stage").addEventListener(
+  "wheel",
+  (event) => {
+    if (showsSheet() || store.mode === "queue" || event.ctrlKey || event.timeStamp - lastWheel < 30) return;
+    lastWheel = event.timeStamp;
+    goTo(store.image + Math.sign(event.deltaY));
+  },
+  { passive: true },
+);
 
 new ResizeObserver(() => {
   if (width !== area.clientWidth) paintSoon();
@@ -119,11 +134,23 @@ watch("image", () => {
   if (store.image < first || store.image >= stop) setWindow(store.image - lead * (stop - first), stop - first);
 });
 watch("study", () =>
-  fill($("legend"), stackedEvents().map((name) => el("span", {}, swatch(eventColour(name)), title(name)))));
+  fill(
+    $("legend"),
+    stackedEvents().map((name) => el("span", {}, swatch(eventColour(name)), title(name))),
+  ),
+);
 
 const modes = ["read", "search"];
 declare("Look", {
-  "zoom-in": { keys: ["+", "="], shows: ["+", "−"], help: "Zoom in", listed: "Zoom the timeline", modes, repeats: true, run: () => zoom(2) },
+  "zoom-in": {
+    keys: ["+", "="],
+    shows: ["+", "−"],
+    help: "Zoom in",
+    listed: "Zoom the timeline",
+    modes,
+    repeats: true,
+    run: () => zoom(2),
+  },
   "zoom-out": { keys: ["-"], shows: [], help: "Zoom out", modes, repeats: true, run: () => zoom(0.5) },
   whole: { keys: ["W"], help: "The whole exam on the timeline", modes, run: () => setWindow(0, Infinity) },
 });
