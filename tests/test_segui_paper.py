@@ -132,8 +132,9 @@ def test_the_page_holds_every_table_and_figure_beside_the_papers(finished):
     page = finished.page.read_text("utf-8")
     for part in ("Table 5", "Table 6", "Table 7", "Figure 2", "Figure 3", "Figure 5", "Figure 6", "Figure 7"):
         assert f"<h2>{part}." in page
-    for words in ("Split by patient", "Split by frame", "96.01", "83.78", "segui-late: 16 Hessian filters"):
+    for words in ("Split by patient", "Split by frame", "96.01", "83.78"):
         assert words in page
+    assert page.count("segui-late: 16 Hessian filters") == 2
     assert "<b>plain" not in page
     assert finished.scores["patient", "GIST+SIFT+COLOR", 8].mean_recall.value == 1
     assert [(one.size, one.method) for one in finished.priors][::3] == [

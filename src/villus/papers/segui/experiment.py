@@ -26,7 +26,7 @@ from villus.papers.segui.svm import fit_svm
 from villus.progress import Progress, silent
 from villus.training import Settings
 from villus.training.fitting import Run, embed, fit
-from villus.training.job import _network
+from villus.training.job import _ROWS_FOR_STATISTICS, _network
 from villus.training.processes import Process
 
 _METHODS_VERSION = 1  # Raise it when a method changes, so that stored outcomes are not reused.
@@ -61,8 +61,8 @@ class Experiment:
     def outcome(self, trial: Trial) -> Arrays:
         """`called`, the class given to each test frame.
 
-        A network adds its `probabilities` and each stream's `filters.<stream>`. The RGB network on all
-        frames adds `features`, for the training and then the test frames.
+        A network adds its `probabilities`, each stream's `filters.<stream>`, and their `changes.<stream>` in
+        training. The RGB network on all frames adds `features`, for the training and then the test frames.
         """
         recipe: list[object] = [trial, self.plan.seed]
         if trial.method not in HAND_CRAFTED:
@@ -123,18 +123,23 @@ class Experiment:
         arch, base, settings = self._start(trial)
         torch.manual_seed(settings.seed)
         network = _network(taught, arch, base, settings)
-        checkpoint = path.with_suffix(".checkpoint")
-        fit(
-            network,
-            taught,
-            settings,
-            Run(checkpoint=checkpoint, process=self.process, progress=self.progress),
+        kernels = {
+            stream: network.trunk.get_parameter(name) for stream, name in network.trunk.first_layers.items()
+        }
+        initial = {stream: kernel.detach().numpy().copy() for stream, kernel in kernels.items()}
+        run = Run(
+            checkpoint=path.with_suffix(".checkpoint"),
+            keep_statistics=bool(base) and len(taught) < _ROWS_FOR_STATISTICS,
+            process=self.process,
+            progress=self.progress,
         )
+        fit(network, taught, settings, run)
         features = embed(network, self.table.take(split.test))
         probabilities: Floats = network.head(self.task, False).probabilities(features)
         outcome: Arrays = {"called": probabilities.argmax(axis=1), "probabilities": probabilities}
-        for stream, name in network.trunk.first_layers.items():
-            outcome[f"filters.{stream}"] = network.trunk.get_parameter(name).detach().cpu().numpy()
+        for stream, kernel in kernels.items():
+            outcome[f"filters.{stream}"] = kernel.detach().cpu().numpy()
+            outcome[f"changes.{stream}"] = outcome[f"filters.{stream}"] - initial[stream]
         if trial == Trial(split.by, RGB, self.frames):
             outcome["features"] = np.concatenate([embed(network, taught), features])
         return outcome

@@ -56,7 +56,8 @@ def render_page(experiment: Experiment, result: Reproduction) -> str:
         percent=percent,
         confusions={by: _confusions(experiment, by) for by in experiment.splits},
         paper_confusions=figure(confusion_figure(published.TABLE_6, published.CLASSES)),
-        filters=_filters(experiment),
+        filters=_filters(experiment, "filters"),
+        changes=_filters(experiment, "changes"),
         **_frames(experiment),
     )
 
@@ -67,12 +68,12 @@ def _confusions(experiment: Experiment, by: str) -> str:
     return figure(confusion_figure(confusion_matrix(truth, called, labels=range(len(classes))), classes))
 
 
-def _filters(experiment: Experiment) -> Gallery:
+def _filters(experiment: Experiment, kind: str) -> Gallery:
     gallery = []
     for arch in ARCHITECTURES:
         outcome = experiment.outcome(Trial("patient", arch, experiment.frames))
         for stream, parts in _STREAMS.items():
-            if (kernels := outcome.get(f"filters.{stream}")) is not None:
+            if (kernels := outcome.get(f"{kind}.{stream}")) is not None:
                 gallery += [
                     (picture(filter_grid(kernels[:, part])), f"{arch}: {len(kernels)} {name} filters")
                     for name, part in parts.items()
