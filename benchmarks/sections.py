@@ -169,7 +169,7 @@ def real(frames: Frames, model: Model) -> None:
     rows = []
     for name, organ, evidence in key_frame_exams(frames, model):
         found = {method: run(evidence).landmarks for method, run in (STANDARD | ABLATIONS).items()}
-        found["Bundled head"] = find_sections(evidence_from(model, evidence.features)).landmarks
+        found["Its own head"] = find_sections(evidence_from(model, evidence.features)).landmarks
         for entered, landmark in enumerate(LANDMARKS[1:], 2):
             after = np.flatnonzero(organ == entered)
             true = f"{np.flatnonzero(organ == entered - 1)[-1] + 1} to {after[0]}" if len(after) else "none"
@@ -180,7 +180,7 @@ def real(frames: Frames, model: Model) -> None:
                 if wordy
                 else mark.image
                 for method, marks in found.items()
-                for mark, wordy in [(marks[landmark], method in ("Villus", "Bundled head"))]
+                for mark, wordy in [(marks[landmark], method in ("Villus", "Its own head"))]
             ]
             rows.append([name, "yes" if name in model.record.patients else "no", landmark, true, *cells])
     show(["Exam", "Trunk saw it", "Landmark", "Labels", *found], rows)
