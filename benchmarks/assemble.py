@@ -70,11 +70,11 @@ def write_dicom(path: Path, frames: Iterator[Pixels], side: int) -> None:
     dicom.save_as(path, enforce_file_format=True)
 
 
-def assemble(data: Path, out: Path, count: int) -> Path:
+def assemble(data: Path, out: Path, count: int, side: int | None = None) -> Path:
     """Does nothing if `out` is there already."""
     if out.exists():
         return out
-    side = 576 if out.suffix == ".mpg" else 336
+    side = side or (576 if out.suffix == ".mpg" else 336)
     frames, scratch = images(data, count, side), out.with_name(f"partial-{out.name}")
     out.parent.mkdir(parents=True, exist_ok=True)
     if out.suffix in (".png", ".jpg"):

@@ -14,19 +14,26 @@ from pathlib import Path
 from statistics import median
 
 HERE = Path(__file__).parent
+# PyTorch runs up to twice as fast when glibc keeps freed memory. The published recipes get that; Villus does not.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**32), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 RECIPES = ("decode", "mobilenet_v3_small", "mobilenet_v3_small_onnx", "segui_rgb", "resnet50")
 
 
 def python(*arguments: object) -> str:
     """In a process of its own, so that this one stays small: a child's peak memory starts from its parent's."""
     return subprocess.run(
-        [sys.executable, *map(str, arguments)], cwd=HERE, check=True, capture_output=True, text=True
+        [sys.executable, *map(str, arguments)],
+        cwd=HERE,
+        env=os.environ | KEEP_MEMORY,
+        check=True,
+        capture_output=True,
+        text=True,
     ).stdout
 
 
-def timed(out: Path, *arguments: object, runs: int) -> tuple[float, float]:
-    """The median seconds and the largest peak of memory, in MB, of a command that writes `out`."""
-    seconds, peaks = [], []
+def timed(out: Path, *arguments: object, runs: int) -> tuple[float, float, float]:
+    """Median seconds, median CPU seconds and the peak of memory in MB, of a command that writes `out`."""
+    seconds, cpu, peaks = [], [], []
     for _ in range(runs):
         shutil.rmtree(out, ignore_errors=True)
         start = time.perf_counter()
@@ -37,10 +44,11 @@ def timed(out: Path, *arguments: object, runs: int) -> tuple[float, float]:
         )
         _, status, usage = os.wait4(child.pid, 0)
         seconds.append(time.perf_counter() - start)
+        cpu.append(usage.ru_utime + usage.ru_stime)
         peaks.append(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
         if status:
             raise SystemExit(f"villus {arguments} failed")
-    return median(seconds), max(peaks)
+    return median(seconds), median(cpu), max(peaks)
 
 
 def main() -> None:
@@ -57,8 +65,11 @@ def main() -> None:
         return work / f"exam{count}.{suffix}"
 
     def show(name: str, images: int, *arguments: object, runs: int = options.runs) -> float:
-        seconds, peak = timed(out, *arguments, runs=runs)
-        print(f"{name:<44}{seconds:8.2f} s{images / seconds:8.0f} images/s{peak:7.0f} MB", flush=True)
+        seconds, cpu, peak = timed(out, *arguments, runs=runs)
+        print(
+            f"{name:<32}{seconds:8.2f} s{cpu:8.1f} s CPU{images / seconds:8.0f} images/s{peak:7.0f} MB",
+            flush=True,
+        )
         return images / seconds
 
     def analyse(path: Path, images: int, runs: int = options.runs) -> float:
@@ -71,7 +82,7 @@ def main() -> None:
                 float(python("recipes.py", exam(57_600), recipe).split()[-1]) for _ in range(options.runs)
             )
             print(
-                f"{recipe:<44}{rate:18.0f} images/s; Villus: {ours[0] / rate:.2f} and {ours[1] / rate:.2f} times",
+                f"{recipe:<32}{rate:18.0f} images/s; Villus: {ours[0] / rate:.2f} and {ours[1] / rate:.2f} times",
                 flush=True,
             )
     if "wide" in options.parts:
@@ -82,12 +93,14 @@ def main() -> None:
         show("classify, all stills", 15_410, "classify", data / "frames", "--out", out / "s.csv")
         show("evaluate, val", 3208, "evaluate", "bundled", data / "labels.csv", "--out", out, runs=1)
         show("demo", 900, "demo", "--out", out)
-    if "scale" in options.parts:
-        longest = work / "exam576000.mp4"
-        python(
-            "-c", f"from assemble import *; repeat(Path({str(exam(57_600))!r}), Path({str(longest)!r}), 10)"
-        )
-        analyse(longest, 576_000, runs=1)
+    if (
+        "scale" in options.parts
+    ):  # Small frames, so that what grows with the length is not hidden by decoding.
+        short = f"assemble(Path({str(data)!r}), Path({str(work / 'small.mp4')!r}), 5760, 128)"
+        for times in (10, 100):
+            path = work / f"small{5760 * times}.mp4"
+            python("-c", f"from assemble import *; repeat({short}, Path({str(path)!r}), {times})")
+            analyse(path, 5760 * times, runs=1)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from PIL import Image
 from support.studies import Shot, drawn_exam, make_tiny_model, rows, summary
 
 import villus
+from villus.studies import LandmarkEdit, summarise
 from villus.vocabulary import MOTILITY, ORGANS
 
 
@@ -231,3 +232,12 @@ def test_classify_agrees_with_analyze_and_lists_what_it_cannot_read(
         standard.open().scores["findings"][121, 0], abs=1e-3
     )
     assert (bad["organ"], bad["organ_colon"]) == ("", "")
+
+
+def test_the_decoders_doubts_go_once_the_reader_has_settled_them(analyse):
+    study = analyse(stretch((Shot("stomach"), 40), (Shot("colon"), 30), (Shot(), 100), (Shot("colon"), 40)))
+    assert any("needs checking" in warning for warning in study.summary.warnings)
+    edited = study.open()
+    for name, frame in (("first_stomach", None), ("first_small_bowel", 40), ("first_colon", 170)):
+        edited = edited.edit(LandmarkEdit(name=name, frame=frame))
+    assert not any("needs checking" in warning for warning in summarise(edited).warnings)

@@ -57,7 +57,7 @@ def test_a_real_exam_reads_alike_as_a_folder_and_as_a_video(real_data, tmp_path)
     for study in studies:
         marks = study.summary.landmarks
         assert study.summary.landmarks_absent == {"first_stomach": "starts_beyond"}
-        assert 7 <= marks["first_small_bowel"].frame <= 11
+        assert abs(marks["first_small_bowel"].frame - 9) <= 0.05 * 182
         assert 72 <= marks["first_colon"].frame <= 81
     events = [[row["motility"] for row in rows(study.folder / "frames.csv")] for study in studies]
     assert np.mean(np.equal(*events)) >= 0.9

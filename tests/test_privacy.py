@@ -37,7 +37,7 @@ def pictures_in(folder):
 
 
 def test_no_pixel_from_outside_the_field_reaches_any_file(tiny_model, tmp_path):
-    features, scores = [], []
+    features, scores, pictures = [], [], []
     for name, ink in (("blue", (0, 0, 255)), ("white", (255, 255, 255))):
         exam, out = exported(tmp_path / name, ink), tmp_path / f"{name}-out"
         study = villus.analyze(exam, out=out, model=tiny_model).studies[0].open()
@@ -49,13 +49,11 @@ def test_no_pixel_from_outside_the_field_reaches_any_file(tiny_model, tmp_path):
             f"path,group,organ\n{name}/9.png,a,colon\n{name}/50.png,b,small_bowel\n"
         )
         villus.evaluate(tiny_model, tmp_path / "t.csv", out=out / "evaluation")
-        pictures = list(pictures_in(out))
-        assert len(pictures) > 70
-        assert max(picture[..., 2].max() for picture in pictures) < 150, (
-            "mucosa has little blue, and ink much"
-        )
+        pictures.append(sorted(picture.tobytes() for picture in pictures_in(out)))
         features.append(np.array(study.features()))
         scores.append(villus.classify(exam, model=tiny_model).scores["organ"])
+    assert len(pictures[0]) > 70
+    assert pictures[0] == pictures[1]
     assert np.array_equal(*features)
     assert np.array_equal(*scores)
 

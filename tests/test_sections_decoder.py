@@ -215,3 +215,8 @@ def test_a_wrong_run_in_the_stomach_leaves_the_pylorus_in_place_but_in_doubt():
     pylorus = find_sections(Evidence(np.eye(4)[shown])).landmarks["first_small_bowel"]
     assert (pylorus.image, pylorus.confidence) == (2400, "low")
     assert pylorus.interval[0] <= 500
+
+
+def test_a_step_in_sure_small_bowel_scores_is_no_pylorus():
+    scores = np.repeat([[0.01, 0.2, 0.78, 0.01], [0.01, 0.01, 0.95, 0.03]], [480, 320], axis=0)
+    assert not any(find_sections(Evidence(scores)).landmarks.values())

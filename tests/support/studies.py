@@ -63,7 +63,7 @@ def make_tiny_model(folder, tasks=("organ", "motility", "findings")):
     centres = np.float32(
         [[r, g, b, r + 12, g + 12, b + 12] for r in REDS.values() for g in GREENS.values() for b in blues]
     )
-    familiarity = Familiarity(np.eye(6) / 4, centres / 4, np.float32([16]), np.float32([0] * 6 + [-1]))
+    familiarity = Familiarity(np.eye(6) / 4, centres / 4, np.float32([16]), np.float32([0] * 6 + [-10]))
     record = ModelRecord(
         name=folder.name,
         architecture="colour reader",

@@ -49,11 +49,11 @@ class Familiarity:
         squares = (self.centres**2).sum(axis=1) - 2 * points @ self.centres.T
         return np.sqrt(np.maximum(squares.min(axis=1) + (points**2).sum(axis=1), 0))
 
+    def strangeness(self, features: NDArray[np.floating]) -> Floats:
+        return np.asarray(features, np.float32) @ self.stranger[:-1] + self.stranger[-1]
+
     def unfamiliar(self, features: NDArray[np.floating]) -> NDArray[np.bool_]:
-        features = np.asarray(features, np.float32)
-        return (self.distance(features) > self.limit) | (
-            features @ self.stranger[:-1] + self.stranger[-1] > 0
-        )
+        return (self.distance(features) > self.limit) | (self.strangeness(features) > 0)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """Made-up features like those of training, with which a new head rehearses what the old one knew."""

@@ -23,7 +23,6 @@ from villus.models.record import (
     MODEL_FORMAT,
     RECORD_FILE,
     TRUNK_FILE,
-    WEIGHTS_FILE,
     ModelRecord,
     Task,
 )
@@ -106,7 +105,7 @@ def load_model(folder: StrPath | Model | None = None, *, device: str = "cpu") ->
     record = read_record(
         folder / RECORD_FILE, ModelRecord, newest=MODEL_FORMAT, error=ModelError, remedy=_REMEDY
     )
-    for name in record.hashes.keys() - {WEIGHTS_FILE} | {HEADS_FILE}:
+    for name in (HEADS_FILE, *(name for name in record.hashes if name.startswith("trunk."))):
         check_file(folder, record, name)
     try:
         arrays = load((folder / HEADS_FILE).read_bytes())

@@ -5,6 +5,7 @@ import platform
 import sys
 import uuid
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from safetensors.numpy import save
 
 from villus import __version__
 from villus.errors import ModelError
+from villus.exams import Clock
 from villus.files import StrPath, replacing, sha256, write_text
+from villus.measures import Content
 from villus.models import Model, load_model
 from villus.models.model import BUNDLED
 from villus.pipeline.refresh import SUMMARY_FILE, refresh, refresh_cohort
 from villus.pipeline.scoring import Arrays, apply_heads
-from villus.sections import Evidence, Sections, no_sections, sections_for
+from villus.sections import Sections, evidence_from, no_sections, sections_for
 from villus.studies import Study, locked, open_studies, open_study
 from villus.studies.manifest import (
     ANALYSIS_FOLDER,
@@ -30,7 +33,6 @@ from villus.studies.manifest import (
     write_source,
 )
 from villus.studies.study import seen_images
-from villus.vocabulary import OBSCURED, ORGANS
 
 
 def publish(folder: Path, model: Model, arrays: Arrays, facts: dict[str, Any]) -> None:
@@ -40,7 +42,7 @@ def publish(folder: Path, model: Model, arrays: Arrays, facts: dict[str, Any]) -
     """
     features_file = folder / ANALYSIS_FOLDER / facts["features_file"]
     arrays = {name: array for name, array in arrays.items() if not name.startswith("scores.")}
-    arrays |= apply_heads(model, features_file)
+    arrays |= apply_heads(model, features_file, has_outline=facts["index"].field.found)
     sections = _sections(model, arrays, features_file, cut_short=facts["scan"].cut_short)
     arrays_file = features_file.with_name(f"arrays-{uuid.uuid4().hex[:12]}.safetensors")
     with replacing(arrays_file) as scratch:
@@ -90,20 +92,16 @@ def _sections(model: Model, arrays: Arrays, features_file: Path, *, cut_short: b
     images = len(arrays["frame"])
     if "organ" not in model.tasks:
         return no_sections(images)
-    organ, motility = model.tasks["organ"], model.tasks.get("motility")
-    scores = np.zeros((images, len(ORGANS)), np.float32)
-    scores[:, [ORGANS.index(name) for name in organ.classes]] = arrays["scores.organ"]
-    scores[arrays["lost"]] = np.nan
-    evidence = Evidence(
-        scores,
-        features=np.memmap(features_file, "<f2", "r").reshape(images, -1),
-        obscured=motility and arrays["scores.motility"][:, np.isin(motility.classes, OBSCURED)].sum(axis=1),
-        unfamiliar=~seen_images(arrays) & ~arrays["lost"],
+    evidence = evidence_from(
+        model,
+        np.memmap(features_file, "<f2", "r").reshape(images, -1),
         track=arrays.get("track"),
-        cut_short=cut_short,
-        unproven=(*organ.unproven, *(name for name in ORGANS if name not in organ.classes)),
+        scored={task: arrays[f"scores.{task}"] for task in model.tasks},
+        unfamiliar=~seen_images(arrays) & ~arrays["lost"],
     )
-    return sections_for(model, evidence)
+    clock = Clock(arrays["time_s"], arrays["time_basis"])
+    resting = Content((), None, seen_images(arrays), arrays["drift"], clock).resting
+    return sections_for(model, replace(evidence, cut_short=cut_short, resting=resting))
 
 
 def rescore(*studies: StrPath, model: StrPath | Model | None) -> list[Study]:

@@ -21,6 +21,7 @@ from villus.studies import Study
 
 _BATCH = 32
 _BLOCK = 4096
+_SUSPECT = -4  # In log-odds. Of real patients, the strangest has a median of -5 and the usual one -12.
 _FROM_PIXELS = ("frame", "lost", "colour", "change", "drift", "capture_time_s")
 
 Arrays = dict[str, NDArray[Any]]
@@ -88,12 +89,18 @@ def scan(
     return Scanned(path, arrays, exam.notes, exam.index, exam.files)
 
 
-def apply_heads(model: Model, features_file: Path) -> Arrays:
+def apply_heads(model: Model, features_file: Path, *, has_outline: bool) -> Arrays:
     """Each task's probabilities and the unfamiliar images, from stored features."""
     blocks: list[Arrays] = []
+    strangeness = []
     with features_file.open("rb") as file:
         while block := file.read(_BLOCK * 2 * model.record.features):
             features = np.frombuffer(block, "<f2").reshape(-1, model.record.features).astype(np.float32)
             scores = {f"scores.{task}": values for task, values in model.score(features).items()}
             blocks.append(scores | {"unfamiliar": model.unfamiliar(features)})
-    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+            strangeness += [model.familiarity.strangeness(features)] if model.familiarity else []
+    arrays = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    # Warm, smooth scenes such as fur or food nearly pass for mucosa. With no lens outline, nearly is not enough.
+    if not has_outline and strangeness and (suspect := np.concatenate(strangeness) > _SUSPECT).mean() > 0.5:
+        arrays["unfamiliar"] |= suspect
+    return arrays

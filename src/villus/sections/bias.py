@@ -22,6 +22,7 @@ STEP_COST = 1.5
 """Log-odds against a pylorus, so that drift in the small bowel is not taken for one."""
 SOUND_LATE = 0.3
 """The share of votes that a sound classifier may give to later organs."""
+_SOUND_BOWEL = 0.9
 _BLOCKS = 200
 _NEEDED = (0.9, 0.85, 0.92)
 """Less than the chain needs: this belief is already held back by `INDEPENDENT_BLOCKS`."""
@@ -51,6 +52,10 @@ def find_bias(scores: Floats, votes: Votes) -> Bias | None:
     member = np.eye(4)[organ].T
     seen = member @ cast
     if np.triu(seen, 1).sum() <= SOUND_LATE * seen[:3].sum():
+        return None
+    if (
+        seen[2, 2] > _SOUND_BOWEL * seen[2].sum()
+    ):  # Then a step inside it is no evidence of a miscalled stomach.
         return None
 
     phases = np.zeros((len(counts), PHASES))

@@ -61,7 +61,7 @@ def judge(belief: Belief, votes: Votes, evidence: Evidence, *, biased: bool) -> 
     presence = dict(zip(LANDMARKS, belief.entries.sum(axis=1), strict=True))
     possible = [name for name in sections.absent if presence[name] >= DOUBTFUL]
     doubtful = tuple(name for name in sections.absent if name in possible or name in unknown or distrust)
-    warnings = (*distrust, *(_possible(belief, name) for name in possible), *_went_back(sections))
+    warnings = (*distrust, *(_possible(belief, name) for name in possible), *went_back(sections))
     return sections.model_copy(
         update={"doubtful": doubtful, "warnings": warnings, "calibrated_on": CALIBRATED_ON}
     )
@@ -172,7 +172,8 @@ def _possible(belief: Belief, name: str) -> str:
     )
 
 
-def _went_back(sections: Sections) -> list[str]:
+def went_back(sections: Sections) -> list[str]:
+    """A warning for each organ that the capsule returns to."""
     warnings = []
     for organ in sorted({run.organ for run in sections.returns}):
         runs = [run for run in sections.returns if run.organ == organ]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from villus.errors import VillusError
+from villus.sections.confidence import went_back
 from villus.sections.result import UNKNOWN, Landmark, Reason, Sections, assemble
 from villus.vocabulary import LANDMARKS, ORGANS
 
@@ -50,8 +51,14 @@ def review(
     cut_short = "cut_short" in sections.absent.values()
     edited = assemble(organ, found, method=sections.method, cut_short=cut_short, reasons=reasons)
     doubtful = tuple(name for name in sections.doubtful if name not in found and name not in removed)
+    unsettled = doubtful or any(landmark.confidence == "low" for landmark in found.values())
+    doubts = [one for one in sections.warnings if unsettled and one not in went_back(sections)]
     return edited.model_copy(
-        update={"doubtful": doubtful, "warnings": sections.warnings, "calibrated_on": sections.calibrated_on}
+        update={
+            "doubtful": doubtful,
+            "warnings": (*doubts, *went_back(edited)),
+            "calibrated_on": sections.calibrated_on,
+        }
     )
 
 

@@ -1,5 +1,6 @@
 """What is known about each image of an exam before it is divided into organs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,8 @@ class Evidence:
     unproven: tuple[str, ...] = ()
     """Organs that the model was not tested on. A landmark beside one is never `high`.
     Name the classes that the model lacks here too."""
+    resting: NDArray[np.bool_] | None = None
+    """The images in which the pixels show a rest. Used together with `features`."""
 
     @property
     def unfamiliar_share(self) -> float:
@@ -36,14 +39,24 @@ class Evidence:
 
 
 def evidence_from(
-    model: "Model", features: NDArray[np.floating], *, track: NDArray[np.floating] | None = None
+    model: "Model",
+    features: NDArray[np.floating],
+    *,
+    track: NDArray[np.floating] | None = None,
+    scored: Mapping[str, NDArray[np.floating]] | None = None,
+    unfamiliar: NDArray[np.bool_] | None = None,
 ) -> Evidence:
-    """What a model with an organ head makes of one exam's features, held in memory."""
-    scored, organ = model.score(features), model.tasks["organ"]
+    """What a model with an organ head makes of one exam. Given its answers, the features stay on disk."""
+    scored, organ = scored or model.score(features), model.tasks["organ"]
+    unfamiliar = model.unfamiliar(features) if unfamiliar is None else unfamiliar
     scores = np.zeros((len(features), len(ORGANS)), np.float32)
-    scores[:, [ORGANS.index(name) for name in organ.classes]] = scored["organ"]
+    # Calibration lifts the rare organs until all are recalled alike. Over a whole exam, which is mostly small
+    # bowel, that lengthens the stomach and calls stool colon, so the lift is taken out again.
+    plain = scored["organ"] * np.exp(-np.float32(organ.shifts or 0))
+    scores[:, [ORGANS.index(name) for name in organ.classes]] = plain / plain.sum(axis=1, keepdims=True)
+    scores[np.isnan(scores).any(axis=1)] = np.nan
     obscured = None
     if motility := model.tasks.get("motility"):
         obscured = scored["motility"][:, np.isin(motility.classes, OBSCURED)].sum(axis=1)
     unproven = tuple(name for name in ORGANS if name in organ.unproven or name not in organ.classes)
-    return Evidence(scores, features, obscured, model.unfamiliar(features), track, unproven=unproven)
+    return Evidence(scores, features, obscured, unfamiliar, track, unproven=unproven)

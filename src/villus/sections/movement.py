@@ -7,6 +7,11 @@ from villus.sections.evidence import Evidence
 from villus.sections.votes import Floats
 
 RESTING_WEIGHT = 0.01
+_LEAST_VOTES = 100
+_STILL_WEIGHT = 0.1  # Of an image in a rest that the pixels show, while its features still jitter.
+_NEW_VIEW = (
+    0.03  # The squared step, as a share of the exam's whole spread, from which an image counts in full.
+)
 FEATURE_POWER, TRACK_POWER = 2.0, 1.0
 """How strongly a lasting change in features, and in position, attracts a junction."""
 WINDOW = 200
@@ -20,6 +25,10 @@ def measure_movement(evidence: Evidence) -> tuple[Floats, Floats]:
     if evidence.features is not None:
         some = _some_features(evidence.features)
         motion = _motion(some)
+        if evidence.resting is not None:
+            motion[evidence.resting] = np.minimum(
+                motion[evidence.resting], max(_STILL_WEIGHT, _least(motion))
+            )
         change *= _contrast(some, motion) ** FEATURE_POWER
     if evidence.track is not None:
         change *= _contrast(np.array(evidence.track.T, np.float32), np.ones_like(motion)) ** TRACK_POWER
@@ -44,10 +53,15 @@ def _motion(points: Floats) -> Floats:
     seen = np.flatnonzero(np.isfinite(steps))
     if len(seen):
         spread = points[:, seen[:: 1 + len(seen) // 1000]].var(axis=1).sum()
-        moving = min(0.2 * spread, 0.5 * np.quantile(steps[seen], 0.9))
+        moving = min(_NEW_VIEW * spread, 0.5 * np.quantile(steps[seen], 0.9))
         if moving > 0:
-            motion[seen + 1] = np.maximum(np.minimum(steps[seen] / moving, 1) ** 2, RESTING_WEIGHT)
+            motion[seen + 1] = np.maximum(np.minimum(steps[seen] / moving, 1) ** 2, _least(motion))
     return motion
+
+
+def _least(motion: Floats) -> float:
+    """A short clip at rest must keep enough votes to outweigh the priors."""
+    return float(np.clip(_LEAST_VOTES / len(motion), RESTING_WEIGHT, 1))
 
 
 def _contrast(points: Floats, weight: Floats) -> Floats:

@@ -73,7 +73,7 @@ def teach(
     paths = [Path(one) for one in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     check_vacant(Path(out))
     wanted = [plain_name(task) for task in tasks] if tasks else None
-    is_table = any(path.is_file() for path in paths)
+    is_table = any(path.suffix and not path.is_dir() for path in paths)
     if is_table and len(paths) > 1:
         raise VillusError("Give one label table, or study folders, but not both.")
     studies = [] if is_table else open_studies(*paths)
@@ -222,7 +222,7 @@ def _welcome(base: Model, features: Floats) -> Familiarity | None:
     centres = np.stack([part.mean(axis=0) for part in np.array_split(odd, min(16, len(odd)))])
     known = replace(known, centres=np.vstack([known.centres, centres @ known.axes]))
     stranger = known.stranger.copy()
-    stranger[-1] -= max(0, np.quantile(features @ stranger[:-1] + stranger[-1], 0.99))
+    stranger[-1] -= max(0, np.quantile(known.strangeness(features), 0.99))
     return replace(
         known, stranger=stranger, limit=np.maximum(known.limit, np.quantile(known.distance(features), 0.99))
     )

@@ -25,7 +25,8 @@ from villus.training.processes import join_processes
 from villus.training.settings import Settings
 
 _PATIENTS_TO_SPARE_SOME = 5
-_ROWS_FOR_STATISTICS = 2000
+ROWS_FOR_STATISTICS = 2000
+CONTINUING_RATE = 3e-4
 _MOST_VAL_WHILE_TRAINING = 4000
 
 
@@ -60,13 +61,13 @@ def train(
             table = replace(table, tasks=with_tasks_of(base, table.tasks, len(table)))
         taught, val = table.take(table.split == "train"), table.take(table.split == "val")
         if base and settings.schedule == "cosine":
-            settings = replace(settings, learning_rate=settings.learning_rate or 3e-4)
+            settings = replace(settings, learning_rate=settings.learning_rate or CONTINUING_RATE)
 
         work = out.with_name(f"{out.name}.training")
         checkpoint = work / f"checkpoint-{_signature(table, arch or (base and base.hash), settings)}.pt"
         with process.leader_first():
             torch.manual_seed(settings.seed)
-            network = _network(table, arch, base, settings)
+            network = new_network(table, arch, base, settings)
             work.mkdir(parents=True, exist_ok=True)
             name = settings.teacher
             teacher = guide_from_teacher(name, taught, work, process.device, progress) if name else None
@@ -79,7 +80,7 @@ def train(
             val=watched,
             guides=guides,
             teacher=teacher,
-            keep_statistics=bool(base) and len(taught) < _ROWS_FOR_STATISTICS,
+            keep_statistics=bool(base) and len(taught) < ROWS_FOR_STATISTICS,
             process=process,
             progress=progress,
         )
@@ -151,7 +152,7 @@ def _complete(values: np.ndarray) -> bool:
     return bool((values >= 0).all() and (values == 1).any(axis=0).all())
 
 
-def _network(table: LabelTable, arch: str | None, base: Model | None, settings: Settings) -> Network:
+def new_network(table: LabelTable, arch: str | None, base: Model | None, settings: Settings) -> Network:
     classes = {task: labels.classes for task, labels in table.tasks.items()}
     if base:
         return continue_from(base, settings.side, classes)

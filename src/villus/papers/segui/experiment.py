@@ -26,7 +26,7 @@ from villus.papers.segui.svm import fit_svm
 from villus.progress import Progress, silent
 from villus.training import Settings
 from villus.training.fitting import Run, embed, fit
-from villus.training.job import _ROWS_FOR_STATISTICS, _network
+from villus.training.job import CONTINUING_RATE, ROWS_FOR_STATISTICS, new_network
 from villus.training.processes import Process
 
 _METHODS_VERSION = 1  # Raise it when a method changes, so that stored outcomes are not reused.
@@ -75,7 +75,7 @@ class Experiment:
                 base and base.hash,
                 sha256(Path(weights)) if Path(weights).is_file() else weights,
             ]
-        work = self._svm if trial.method in (*HAND_CRAFTED, CNN_FEATURES) else self._network
+        work = self._svm if trial.method in (*HAND_CRAFTED, CNN_FEATURES) else self.new_network
         name = f"{trial.split}-{trial.method}-{trial.size}".replace(" ", "-").lower()
         return self._stored(name, recipe, lambda path: work(trial, path))
 
@@ -118,18 +118,18 @@ class Experiment:
             self._descriptors = {by: self._stored(f"{by}-descriptors", [self.plan.seed], describe)}
         return self._descriptors[by]
 
-    def _network(self, trial: Trial, path: Path) -> Arrays:
+    def new_network(self, trial: Trial, path: Path) -> Arrays:
         split, taught = self.splits[trial.split], self.table.take(self.training_rows(trial))
         arch, base, settings = self._start(trial)
         torch.manual_seed(settings.seed)
-        network = _network(taught, arch, base, settings)
+        network = new_network(taught, arch, base, settings)
         kernels = {
             stream: network.trunk.get_parameter(name) for stream, name in network.trunk.first_layers.items()
         }
         initial = {stream: kernel.detach().numpy().copy() for stream, kernel in kernels.items()}
         run = Run(
             checkpoint=path.with_suffix(".checkpoint"),
-            keep_statistics=bool(base) and len(taught) < _ROWS_FOR_STATISTICS,
+            keep_statistics=bool(base) and len(taught) < ROWS_FOR_STATISTICS,
             process=self.process,
             progress=self.progress,
         )
@@ -149,7 +149,7 @@ class Experiment:
         if trial.method != VILLUS:
             return trial.method, None, settings
         arch, base, weights = self.villus_start
-        return arch, base, replace(settings, weights=weights, learning_rate=3e-4 if base else None)
+        return arch, base, replace(settings, weights=weights, learning_rate=CONTINUING_RATE if base else None)
 
     def _stored(self, name: str, recipe: list[object], work: Callable[[Path], Arrays]) -> Arrays:
         key = hashlib.sha256(repr([_METHODS_VERSION, self._fingerprint, *recipe]).encode()).hexdigest()[:16]
