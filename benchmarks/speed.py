@@ -73,7 +73,17 @@ def main() -> None:
         return images / seconds
 
     def analyse(path: Path, images: int, runs: int = options.runs) -> float:
-        return show(f"analyze {path.name}", images, "analyze", path, "--fps", 2, "--out", out, runs=runs)
+        return show(
+            f"analyze {path.name}",
+            images,
+            "analyze",
+            path,
+            "--fps",
+            2 if images < 100_000 else 10,
+            "--out",
+            out,
+            runs=runs,
+        )
 
     if "exam" in options.parts:
         ours = [analyse(exam(count), count) for count in (57_600, 12_000)]

@@ -241,3 +241,9 @@ def test_the_decoders_doubts_go_once_the_reader_has_settled_them(analyse):
     for name, frame in (("first_stomach", None), ("first_small_bowel", 40), ("first_colon", 170)):
         edited = edited.edit(LandmarkEdit(name=name, frame=frame))
     assert not any("needs checking" in warning for warning in summarise(edited).warnings)
+
+
+def test_an_absurd_rate_is_refused_before_the_scan(standard_exam, tiny_model, tmp_path, monkeypatch):
+    monkeypatch.delattr("villus.exams.Exam.scan")
+    with pytest.raises(villus.ExamError, match="days long"):
+        villus.analyze(standard_exam, out=tmp_path, model=tiny_model, fps=0.0001)

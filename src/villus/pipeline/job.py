@@ -143,6 +143,9 @@ def _analyse(job: Job, model: Model, progress: Progress) -> bool:
     else:
         sweep(job.folder, old.manifest if old else None)
         with open_exam(job.exam, hold=job.hold) as exam:
+            make_clock(
+                np.arange(exam.expected_images or 1), fps=row.fps
+            )  # Refuse an absurd rate before the scan.
             path = job.folder / ANALYSIS_FOLDER / f"features-{uuid.uuid4().hex[:12]}.f16"
             threads = job.threads or usable_cores()
             scanned = scan(
