@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +81,9 @@ def evaluate_model(
         parts.append(model.score(features) | {"": model.unfamiliar(features)})
         kept.append(features[-done % step :: step])
         done += len(features)
-    scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    scores: dict[str, NDArray[Any]] = {
+        name: np.concatenate([part[name] for part in parts]) for name in parts[0]
+    }
     scored = _Scored(table, scores, scores.pop("").astype(bool))
 
     patients = {group.casefold(): group for group in table.groups}
@@ -163,10 +166,10 @@ def _figures(model: Model, scored: _Scored) -> Figures:
         labels, task = table.tasks["findings"], model.tasks["findings"]
         by_patient: dict[str, list[int]] = {}
         for row in np.flatnonzero(labels.known & ~(labels.values == 1).any(axis=1)):
-            by_patient.setdefault(table.groups[row], []).append(row)
+            by_patient.setdefault(table.groups[row], []).append(int(row))
         counts = []
         for rows in by_patient.values():
-            rows.sort(key=lambda row: natural_key(table.paths[row]))
+            rows.sort(key=lambda row: natural_key(str(table.paths[row])))
             chance, seen = scored.scores["findings"][rows], ~scored.unfamiliar[rows]
             alarms = int(((chance >= (task.thresholds or 0.5)).any(axis=1) & seen).sum())
             counts.append(

@@ -68,7 +68,8 @@ def feature_map(
     axes = plot.subplots()
     colours = colormaps["tab10" if len(kinds) <= 10 else "tab20"]
     for place, name in enumerate(kinds):
-        axes.scatter(*points[kind[rows] == place].T, s=9, color=colours(place % 20), label=words(name))
+        x, y = points[kind[rows] == place].T
+        axes.scatter(x, y, s=9, color=colours(place % 20), label=words(name))
     shown: list[int] = []
     for one in range(len(rows)):
         if all(np.abs(points[one] - points[other]).max() > 0.15 for other in shown):

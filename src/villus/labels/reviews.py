@@ -105,7 +105,7 @@ def export_reviews(studies: Sequence[Study], folder: Path, *, progress: Progress
                     path.as_posix(),
                     study.name,
                     frame,
-                    **{task: _cell(one, image) for task, one in tasks.items()},
+                    **{task: _cell(one, int(image)) for task, one in tasks.items()},
                 )
                 progress(study.name, done, int(wanted.sum()))
         marks = study.sections.landmarks

@@ -17,8 +17,8 @@ def deal_patients(table: LabelTable, shares: Sequence[float], *, seed: int = 0) 
     """
     names, patient = np.unique(table.groups.astype(str), return_inverse=True)
     marks = [np.ones(len(table)), *(mark for labels in table.tasks.values() for mark in labels.values.T == 1)]
-    holds = np.stack([np.bincount(patient, mark, len(names)) for mark in marks if mark.any()], axis=1)
-    holds = np.sqrt(holds)  # A long run of one lesion is not that many examples.
+    counts = np.stack([np.bincount(patient, mark, len(names)) for mark in marks if mark.any()], axis=1)
+    holds = np.sqrt(counts.astype(float))  # A long run of one lesion is not that many examples.
     holds /= holds.sum(axis=0)
     wanted = np.asarray(shares, float) / sum(shares)
     lacks = np.repeat(wanted[:, None], holds.shape[1], axis=1)

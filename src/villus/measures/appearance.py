@@ -19,7 +19,7 @@ def miniatures(views: Pixels) -> Pixels:
     strip = cv2.resize(
         views.reshape(count * side, side, 3), (_SIDE, count * _SIDE), interpolation=cv2.INTER_AREA
     )
-    return np.asarray(strip).reshape(count, _SIDE, _SIDE, 3)[:, _INNER, _INNER]
+    return np.asarray(strip, np.uint8).reshape(count, _SIDE, _SIDE, 3)[:, _INNER, _INNER]
 
 
 class Appearance:

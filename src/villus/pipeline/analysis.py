@@ -154,11 +154,8 @@ def _common_options(
     for path, read in ((timestamps, read_timestamps), (positions, read_positions)):
         if path:
             read(path)
-    files = {
-        name: path and str(Path(path).absolute())
-        for name, path in (("timestamps", timestamps), ("positions", positions))
-    }
-    return Row(fps=fps, **files)
+    times, places = (str(Path(path).absolute()) if path else None for path in (timestamps, positions))
+    return Row(fps=fps, timestamps=times, positions=places)
 
 
 def _earlier_row(folder: Path) -> Row:

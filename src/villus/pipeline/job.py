@@ -26,7 +26,7 @@ from villus.files import sha256
 from villus.models import Model, load_model
 from villus.pipeline.publishing import model_place, publish, sweep
 from villus.pipeline.refresh import refresh
-from villus.pipeline.scoring import Scanned, scan
+from villus.pipeline.scoring import Arrays, Scanned, scan
 from villus.pipeline.sheet import Row
 from villus.progress import Progress, silent
 from villus.sections import no_sections, review
@@ -167,7 +167,7 @@ def _analyse(job: Job, model: Model, progress: Progress) -> bool:
         files=scanned.files,
         cut_short=notes.cut_short,
     )
-    arrays = scanned.arrays | {"time_s": clock.time_s, "time_basis": clock.basis}
+    arrays: Arrays = scanned.arrays | {"time_s": clock.time_s, "time_basis": clock.basis}
     if positions:
         arrays["track"] = positions.track(frames, clock, cut_short=notes.cut_short).astype(np.float32)
     assumed = row.fps and not readings and capture_times is None

@@ -62,7 +62,7 @@ class Timeline:
         )
         return [(self.at(frame), f"{frame:,}") for frame in range(0, max(1, int(last * 0.97)), step)]
 
-    def _means(self, values: NDArray[np.generic], slices: int) -> NDArray[np.float64]:
+    def _means(self, values: NDArray[np.number | np.bool_], slices: int) -> NDArray[np.float64]:
         """The mean of each column over equal slices of the axis."""
         totals = np.vstack(
             [np.zeros(values.shape[1]), (values * np.diff(self.edges)[:, None]).cumsum(axis=0)]
@@ -90,7 +90,7 @@ class Timeline:
         for run in self.study.sections.runs if track is not None else ():
             assert track is not None
             part = track[run.start : run.stop + 1]
-            for start, stop in runs(np.isfinite(part).all(axis=1)):
+            for start, stop in runs(np.isfinite(part.sum(axis=1))):
                 points = part[start : stop : len(track) // 1500 + 1]
                 colour = ORGAN_COLOURS[ORGANS[run.organ] if run.organ >= 0 else None]
                 pieces.append((colour, " ".join(f"{x:.3f},{-y:.3f}" for x, y in points)))

@@ -1,6 +1,6 @@
 """The cohort table's columns: each one's name, unit, meaning and value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from villus.measures import Stretch
@@ -36,24 +36,24 @@ def cohort_columns(summary: Summary) -> Iterator[Column]:
     yield Column("complete", "", "Whether the capsule reached the colon: yes, no or unknown.", complete)
     for name in LANDMARKS:
         mark, what = summary.landmarks[name], f"the first entry into the {name[6:].replace('_', ' ')}"
-        origin = mark and ("confirmed" if mark.confidence == "confirmed" else "automatic")
-        yield Column(name, "frame, from 0", f"The frame of {what}.", mark and mark.frame)
-        yield Column(f"{name}_time_s", "seconds", f"The time of {what}.", mark and mark.time_s)
+        origin = ("confirmed" if mark.confidence == "confirmed" else "automatic") if mark else None
+        yield Column(name, "frame, from 0", f"The frame of {what}.", mark.frame if mark else None)
+        yield Column(f"{name}_time_s", "seconds", f"The time of {what}.", mark.time_s if mark else None)
         yield Column(f"{name}_origin", "", "Confirmed (by a reader or the spreadsheet) or automatic.", origin)
-        yield Column(f"{name}_confidence", "", "High, low or confirmed.", mark and mark.confidence)
+        yield Column(f"{name}_confidence", "", "High, low or confirmed.", mark.confidence if mark else None)
         yield Column(
             f"{name}_absent", "", "Why the exam has no such landmark.", summary.landmarks_absent.get(name)
         )
     for name, transit in summary.transits.items():
         yield from _transit(f"{name}_transit", transit)
-    thirds = measures.small_bowel_thirds or [None] * 3
+    thirds: Sequence[Stretch | None] = measures.small_bowel_thirds or (None, None, None)
     parts = {name: measures.sections.get(name) for name in ORGANS[1:]}
     parts |= {f"small_bowel_third_{place}": third for place, third in enumerate(thirds, 1)}
     for name, part in parts.items():
         meaning = (
             "Free of bubbles and turbid content; by time where there is a clock. Unseen images are not clean."
         )
-        yield Column(f"{name}_clean", _SHARE, meaning, part and part.clean)
+        yield Column(f"{name}_clean", _SHARE, meaning, part.clean if part else None)
     for name, part in parts.items():
         if name.startswith("small_bowel"):
             yield from _motility(name, part)
@@ -81,34 +81,43 @@ def _transit(name: str, transit: Transit | None) -> Iterator[Column]:
     unfinished = (
         "The least that a transit with an unseen end took. Include it, or slow patients vanish from a mean."
     )
-    provisional = transit and ("yes" if transit.provisional else "no")
+    provisional = ("yes" if transit.provisional else "no") if transit else None
     yield Column(
         f"{name}_min",
         "minutes",
         "From first entry to first entry; empty unless both are seen.",
-        transit and transit.minutes,
+        transit.minutes if transit else None,
     )
     yield Column(
-        f"{name}_status", "", "Complete, provisional, at_least or no_clock.", transit and transit.status
+        f"{name}_status",
+        "",
+        "Complete, provisional, at_least or no_clock.",
+        transit.status if transit else None,
     )
     yield Column(f"{name}_provisional", "", "Yes when it rests on a landmark of low confidence.", provisional)
     yield Column(f"{name}_low_min", "minutes", "The shortest that the landmarks' intervals allow.", low)
     yield Column(f"{name}_high_min", "minutes", "The longest that the landmarks' intervals allow.", high)
-    yield Column(f"{name}_at_least_min", "minutes", unfinished, transit and transit.at_least_minutes)
-    yield Column(f"{name}_images", "images", "The transit, counted in images.", transit and transit.images)
-    yield Column(f"{name}_at_least_images", "images", unfinished, transit and transit.at_least_images)
+    yield Column(f"{name}_at_least_min", "minutes", unfinished, transit.at_least_minutes if transit else None)
+    yield Column(
+        f"{name}_images", "images", "The transit, counted in images.", transit.images if transit else None
+    )
+    yield Column(
+        f"{name}_at_least_images", "images", unfinished, transit.at_least_images if transit else None
+    )
 
 
 def _motility(name: str, part: Stretch | None) -> Iterator[Column]:
     for event in MOTILITY:
         share = part.events.get(event) if part and part.events else None
         yield Column(f"{name}_{event}", _SHARE, f"Of what was seen, how much shows '{event}'.", share)
-    yield Column(f"{name}_resting", _SHARE, "Spent with an unchanging view.", part and part.resting)
+    yield Column(f"{name}_resting", _SHARE, "Spent with an unchanging view.", part.resting if part else None)
     yield Column(
         f"{name}_contractions",
         "count",
         "The lumen closes into wrinkles and reopens.",
-        part and part.contractions,
+        part.contractions if part else None,
     )
     rate = "For each minute of visible lumen; empty without a true clock, or when too little is visible."
-    yield Column(f"{name}_contractions_per_min", "per minute", rate, part and part.contractions_per_minute)
+    yield Column(
+        f"{name}_contractions_per_min", "per minute", rate, part.contractions_per_minute if part else None
+    )

@@ -100,7 +100,7 @@ def summarise(study: Study) -> Summary:
         sections={
             name: content.describe(organ == place) for place, name in enumerate(ORGANS) if place in organ
         },
-        small_bowel_thirds=parts and [content.describe(part) for part in parts],
+        small_bowel_thirds=[content.describe(part) for part in parts] if parts else None,
         contractions=frames[contractions[organ[contractions] == SMALL_BOWEL]].tolist(),
         rests=[frame_range(start, stop) for start, stop in content.rests],
     )

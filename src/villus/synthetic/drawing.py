@@ -79,7 +79,7 @@ def draw(scene: Scene) -> Pixels:
     if scene.turbid:
         cloud = 2.2 * scene.turbid - 0.8 + 0.3 * _grain(30, travel, 7)
         murk = _LIGHT * (0.9 + 0.07 * _grain(9, travel, 8) + 0.3 * (_grain(1.6, travel, 9) > 2.3))
-        _paint(image, murk[..., None] * np.float32((132, 124, 42)), cloud)
+        _paint(image, murk[..., None] * np.array((132, 124, 42), np.float32), cloud)
     pixels = image.clip(0, 255).astype(np.uint8)
     _add_bubbles(pixels, round(70 * scene.bubbles), travel)
     return _FIELD.mask(pixels)

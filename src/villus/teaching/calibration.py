@@ -41,7 +41,7 @@ def calibrate(head: Head, logits: Floats, labels: Labels, groups: NDArray[np.gen
         thresholds=thresholds,
         calibrated=calibrated,
         scale=float(scale),
-        shifts=shift.tolist(),
+        shifts=tuple(shift.tolist()),
         unproven=unproven_classes(labels, groups),
     )
     return head, task

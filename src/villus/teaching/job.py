@@ -12,7 +12,7 @@ from villus import __version__
 from villus.errors import ModelError, TableError, VillusError
 from villus.evaluation.metrics import Estimate, TaskFigures, measure
 from villus.files import StrPath
-from villus.labels import LabelTable, fold_by_patient, read_labels
+from villus.labels import Labels, LabelTable, fold_by_patient, read_labels
 from villus.models import (
     Familiarity,
     Floats,
@@ -82,7 +82,7 @@ def teach(
         table = read_labels(paths[0], wanted)
         table = table.take(~np.isin(table.split, ("val", "test")))
         check_teachable(table.tasks, base)
-        examples, reviews = from_table(table, base, progress), []
+        examples, reviews = from_table(table, base, progress), list[dict[str, Labels]]()
     else:
         examples, reviews = from_studies(studies, wanted)
     missing = [task for task in wanted or () if task not in examples]
@@ -174,7 +174,7 @@ def _learn(
 ) -> tuple[Head, Task, TaskReport, TaskFigures | None]:
     labels, before = own.labels, base.tasks.get(task)
     lesson = Lesson.of(base, task, labels.classes, labels.multi_label)
-    others = unlabelled and unlabelled.features
+    others = unlabelled.features if unlabelled else None
     head, exams = lesson.fit(own, others), len(set(own.groups))
     unproven = [
         name
@@ -202,7 +202,11 @@ def _learn(
     table = LabelTable(Path(), own.groups, own.groups, own.groups, {task: labels})
     folds, logits = fold_by_patient(table, min(_FOLDS, exams)), np.zeros(labels.values.shape, np.float32)
     for fold in np.unique(folds):
-        rest = unlabelled and unlabelled.features[~np.isin(unlabelled.groups, own.groups[folds == fold])]
+        rest = (
+            unlabelled.features[~np.isin(unlabelled.groups, own.groups[folds == fold])]
+            if unlabelled
+            else None
+        )
         left_out = lesson.fit(own.take(folds != fold), rest if rest is not None and len(rest) else None)
         logits[folds == fold] = left_out.logits(own.features[folds == fold])
     new = measure(labels, activate(logits, labels.multi_label), own.groups, thresholds=thresholds)
@@ -210,7 +214,7 @@ def _learn(
     # Calibrating on some classes alone would push the others out.
     if not labels.multi_label and not unproven_classes(labels, own.groups):
         head, record = calibrate(head, logits, labels, own.groups)
-    return head, record, replace(report, old=old and old.main, new=new.main), new
+    return head, record, replace(report, old=old.main if old else None, new=new.main), new
 
 
 def _welcome(base: Model, features: Floats) -> Familiarity | None:

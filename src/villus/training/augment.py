@@ -14,7 +14,7 @@ _FIELDS += [OpticalField(0, 0, 1, 1, "octagon", reach) for reach in (1.45, 1.6)]
 
 def flip(view: Pixels, rng: np.random.Generator) -> Pixels:
     """One of the square's eight symmetries."""
-    return np.ascontiguousarray(np.rot90(view[:: rng.choice((1, -1))], rng.integers(4)))
+    return np.ascontiguousarray(np.rot90(view[:: rng.choice((1, -1))], int(rng.integers(4))))
 
 
 def augment(view: Pixels, side: int, rng: np.random.Generator) -> Pixels:
@@ -40,7 +40,7 @@ def _turn(view: Pixels, side: int, rng: np.random.Generator) -> Pixels:
     angle = 90.0 * rng.integers(4) + (rng.uniform(-45, 45) if rng.random() < 0.5 else 0)
     zoom = 1 + 0.25 * rng.random() ** 2
     middle = (len(view) - 1) / 2
-    matrix = cv2.getRotationMatrix2D((middle, middle), angle, zoom * side / len(view))
+    matrix = np.asarray(cv2.getRotationMatrix2D((middle, middle), angle, zoom * side / len(view)), np.float64)
     matrix[:, 2] += (side - 1) / 2 - middle + rng.uniform(-1, 1, 2) * side * (zoom - 0.97) / 2
     if rng.random() < 0.5:
         matrix[0] = (0, 0, side - 1) - matrix[0]

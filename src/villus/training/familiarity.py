@@ -31,17 +31,20 @@ def learn_familiarity(
     axes = (directions / np.sqrt(variances.clip(0) + shrinkage * variances.mean() + 1e-6)).astype(np.float32)
 
     made = embed(strangers(views, min(_STRANGERS, 8 * len(views))))
-    targets = np.repeat(np.float32([[0], [1]]), [len(features), len(made)], axis=0)
+    targets = np.repeat(np.array([[0], [1]], np.float32), [len(features), len(made)], axis=0)
     weights = 3 - 2 * targets
     head = fit_head(np.vstack([features, made]), targets, weights, multi_label=True, penalty=10.0)
 
     open_ended = Familiarity(
-        axes, centres @ axes, np.float32([np.inf]), np.r_[head.weight[0], head.bias - _BENEFIT_OF_DOUBT]
+        axes,
+        centres @ axes,
+        np.array([np.inf], np.float32),
+        np.r_[head.weight[0], head.bias - _BENEFIT_OF_DOUBT],
     )
     # Other clinics' capsules differ more than our unseen patients do, and those more than the training frames.
     enough = len(unseen) >= 200
     limit = np.quantile(open_ended.distance(unseen if enough else features), 0.995) * (1.1 if enough else 3.0)
-    return Familiarity(axes, open_ended.centres, np.float32([limit]), open_ended.stranger)
+    return Familiarity(axes, open_ended.centres, np.array([limit], np.float32), open_ended.stranger)
 
 
 def _nearest(points: Floats, centres: Floats) -> np.ndarray:

@@ -68,7 +68,7 @@ def fit(network: Network, table: LabelTable, settings: Settings, run: Run | None
     steps = settings.epochs * batches.per_epoch
     objective = Objective(network, table, batches.chances, run.guides, run.teacher).to(process.device)
     if network.trunk.pooling == "mean_max":
-        objective.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        objective.to(memory_format=torch.channels_last)
     optimiser = _optimiser(objective, settings)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _pace(step / steps, steps, paper))
     decay = 0.0 if paper else max(0.0, 1 - 25 / steps)  # Averages over the last 4% of the run.

@@ -49,7 +49,7 @@ def _noise(side: int, rng: Generator) -> Pixels:
 def _crop(photograph: Pixels, side: int, rng: Generator) -> Pixels:
     size = int(min(photograph.shape[:2]) * rng.uniform(0.25, 1))
     top, left = (rng.integers(length - size + 1) for length in photograph.shape[:2])
-    crop = np.rot90(photograph[top : top + size, left : left + size], rng.integers(4))
+    crop = np.rot90(photograph[top : top + size, left : left + size], int(rng.integers(4)))
     crop = crop[..., rng.permutation(3)] if rng.random() < 0.5 else crop
     curve = (255 * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.3))).astype(np.uint8)
     return curve[resize(np.ascontiguousarray(crop), side, side)]

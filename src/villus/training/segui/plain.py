@@ -12,7 +12,7 @@ def plain_features(trunk: Trunk, views: Tensor) -> Tensor:
     maps = []
     inputs = trunk.channels(views).split(trunk.stream_inputs, dim=1)
     for stream, x in zip(trunk.streams.values(), inputs, strict=True):
-        layers = [layer for layer in stream if isinstance(layer, nn.Conv2d)]
+        layers = [layer for layer in stream.children() if isinstance(layer, nn.Conv2d)]
         vgg = len(layers) == 8
         for layer, pool in zip(layers, (1, 2) * 4 if vgg else (4, 2, 2), strict=True):
             x = functional.relu(
