@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import replace
 
 from threadpoolctl import threadpool_limits
@@ -40,7 +40,9 @@ def run_here(jobs: Sequence[Job], model: Model, progress: Progress) -> Iterator[
     with threadpool_limits(1, "blas"):
         try:
             futures = {pool.submit(run_job, replace(job, threads=threads), model, tell): job for job in jobs}
-            yield from ((futures[future], future.result()) for future in as_completed(futures))
+            while futures:  # A wait with no limit can sleep through Ctrl-C.
+                for future in wait(futures, 0.1, FIRST_COMPLETED).done:
+                    yield futures.pop(future), future.result()
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
