@@ -129,7 +129,6 @@ def test_ctrl_c_stops_in_mid_exam_and_leaves_no_study(tiny_model, tmp_path, exam
         shutil.copytree(one, one.with_name(str(copy)))
     press = """
         import os, signal, threading, time, villus.pipeline.scoring as scoring
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
         first, real = threading.Lock(), scoring.miniatures
         def slow(views):
             if first.acquire(blocking=False):
