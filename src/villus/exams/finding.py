@@ -1,6 +1,5 @@
 """Which paths are exams, what each is called, and whether it is still the same one."""
 
-import glob
 import hashlib
 import os
 import re
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from villus.errors import ExamError
 from villus.files import StrPath
-from villus.imaging import IMAGE_SUFFIXES, natural_key
+from villus.imaging import IMAGE_SUFFIXES, expand_wildcards, natural_key
 
 VIDEO_SUFFIXES = frozenset(
     f".{suffix}"
@@ -129,8 +128,7 @@ def _expand(text: str) -> list[Path]:
     """Windows shells leave wildcards to the program."""
     if "*" not in text and "?" not in text or os.path.lexists(text) or _URL.match(text):  # noqa: RUF021
         return [existing(text)]
-    pattern = text.replace("[", "[[]")  # Brackets are common in names, and no wildcard on Windows.
-    matches = [Path(match) for match in sorted(glob.glob(pattern, recursive=True), key=natural_key)]  # noqa: PTH207
+    matches = expand_wildcards(text)
     if not matches:
         raise ExamError(f"Nothing matches {text}. Check the path.")
     images = [match for match in matches if suffix(match.name) in IMAGE_SUFFIXES]

@@ -1,5 +1,6 @@
 """Still images: listing, reading and writing them."""
 
+import glob
 import io
 import os
 import re
@@ -20,6 +21,12 @@ def natural_key(name: str) -> tuple[list[int | str], str]:
     """A sort key that puts `2.jpg` before `10.jpg`."""
     parts = re.split(r"(\d+)", name.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
+
+def expand_wildcards(pattern: str) -> list[Path]:
+    """The matches in natural order. Windows shells leave wildcards to the program."""
+    pattern = pattern.replace("[", "[[]")  # Brackets are common in names, and no wildcard on Windows.
+    return [Path(match) for match in sorted(glob.glob(pattern, recursive=True), key=natural_key)]  # noqa: PTH207
 
 
 def list_images(folder: Path, *, recursive: bool = False) -> list[Path]:

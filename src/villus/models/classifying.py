@@ -1,6 +1,5 @@
 """`classify`: scores for still images."""
 
-import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from villus.errors import ExamError, VillusError
 from villus.files import StrPath
-from villus.imaging import IMAGE_SUFFIXES, list_images, natural_key
+from villus.imaging import IMAGE_SUFFIXES, expand_wildcards, list_images
 from villus.models import Floats, Model, Task, load_model, score_columns, stream_features
 from villus.progress import Progress, silent
 from villus.tables import Cell
@@ -92,10 +91,9 @@ def classify(
 
 def _find(given: str) -> Iterator[Path]:
     matches = [Path(given)]
-    if not os.path.exists(given):  # noqa: PTH110 (never raises) Windows shells leave wildcards to the program.
-        names = sorted(glob.glob(given.replace("[", "[[]"), recursive=True), key=natural_key)  # noqa: PTH207
+    if not os.path.exists(given):  # noqa: PTH110 (never raises)
         matches = [
-            path for path in map(Path, names) if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
+            path for path in expand_wildcards(given) if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
         ]
         if not matches:
             raise ExamError(f"{given} does not exist, and matches no image. Check the path.")
