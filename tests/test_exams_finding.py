@@ -204,8 +204,8 @@ def test_the_index_of_a_folder_that_has_changed_is_refused(tmp_path):
         open_exam(tmp_path / "a", index=index)
 
 
-def test_a_folder_is_read_without_loading_the_video_and_dicom_libraries(tmp_path):
+def test_a_jpeg_folder_is_read_without_loading_the_video_and_dicom_libraries(tmp_path):
     code = "import sys, villus.exams as e; list(e.open_exam(*e.find_exams(sys.argv[1:])).scan(32)); print(*sys.modules)"
-    command = [sys.executable, "-c", code, write_folder(tmp_path / "a", FRAMES)]
+    command = [sys.executable, "-c", code, write_folder(tmp_path / "a", FRAMES, "{}.jpg")]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert not {"av", "pydicom"} & set(modules)

@@ -28,10 +28,17 @@ _FIELD_BYTES = 2**26
 
 @dataclass(frozen=True, slots=True)
 class Capture:
-    """One captured image: its first position in the source, and its masked field (None if it is lost)."""
+    """One captured image, and its first position in the source."""
 
     frame: int
-    view: Pixels | None
+    picture: Picture | None
+    field: OpticalField
+    side: int
+
+    @property
+    def view(self) -> Pixels | None:
+        """Its masked field, or None if it is lost. Made on demand, so that decoding need not wait for it."""
+        return None if self.picture is None else self.field.view(self.picture.rgb(), self.side)
 
 
 class Exam:
@@ -81,24 +88,12 @@ class Exam:
         """Each captured image in order, `side` pixels square, in constant memory."""
         cv2.setNumThreads(1)  # Its pool costs more than it saves on images this small.
         frames, lost = array("q"), 0
-        for frame, view in self._views(side, threads):
-            frames.append(frame)
-            lost += view is None
-            yield Capture(frame, view)
+        with reading(self.path), closing(self._source.walk(threads)) as pictures:
+            for frame, picture in first_showings(pictures, self._hold, self.field):
+                frames.append(frame)
+                lost += picture is None
+                yield Capture(frame, picture, self.field, side)
         self._scanned = np.array(frames), lost
-
-    def _views(self, side: int, threads: int) -> Iterator[tuple[int, Pixels | None]]:
-        def view(picture: Picture) -> Pixels:
-            return self.field.view(picture.rgb(), side)
-
-        with reading(self.path):
-            if self._hold.frames == 1:
-                with closing(self._source.walk(view, threads)) as views:
-                    yield from enumerate(views)
-                return
-            with closing(self._source.walk(lambda picture: picture, threads)) as pictures:
-                for frame, picture in first_showings(pictures, self._hold, self.field):
-                    yield frame, None if picture is None else view(picture)
 
     def read(self, frame: int) -> Pixels:
         """The whole, unmasked frame. It may show names and dates: store only `field.view` of it.

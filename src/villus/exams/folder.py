@@ -2,15 +2,17 @@
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from villus.cores import ordered_map
 from villus.errors import ExamError
 from villus.exams.finding import spread
 from villus.exams.notes import SourceIndex
-from villus.exams.source import Picture, Source, Still, T, check_count, check_size, lost_frame
-from villus.imaging import Pixels, read_image
+from villus.exams.source import Picture, Source, Still, check_count, check_size, lost_frame
+from villus.imaging import MAX_SIDE_PX, Pixels, read_image
 from villus.imaging.field import resize
 
 _CHUNK = 8
@@ -57,14 +59,13 @@ class Stills(Source):
     def run(self, start: int) -> Iterator[Picture | None]:
         return map(self._picture, range(start, self.count))
 
-    def walk(self, work: Callable[[Picture], T], threads: int) -> Generator[T | None]:
-        def chunk(start: int) -> list[T | None]:
-            pictures = map(self._picture, range(start, min(start + _CHUNK, self.count)))
-            return [None if picture is None else work(picture) for picture in pictures]
+    def walk(self, threads: int) -> Generator[Picture | None]:
+        def chunk(start: int) -> list[Picture | None]:
+            return list(islice(self.run(start), _CHUNK))
 
         starts = range(0, self.count, _CHUNK)
-        for results in ordered_map(chunk, starts, threads=threads) if threads > 1 else map(chunk, starts):
-            yield from results
+        for pictures in ordered_map(chunk, starts, threads=threads) if threads > 1 else map(chunk, starts):
+            yield from pictures
 
     def _picture(self, frame: int) -> Picture | None:
         try:
@@ -83,4 +84,20 @@ class ImageFolder(Stills):
         self.measure(len(names), index)
 
     def load(self, frame: int) -> Pixels:
-        return read_image(self.path / self.names[frame])
+        path = self.path / self.names[frame]
+        pixels = _read_png(path) if path.suffix.lower() == ".png" else None
+        return read_image(path) if pixels is None else pixels
+
+
+def _read_png(path: Path) -> Pixels | None:
+    """FFmpeg decodes a sound 8-bit PNG to the same pixels as Pillow, in little over half the time."""
+    import av
+
+    decoder = av.VideoCodecContext.create("png", "r")
+    decoder.thread_count = 1
+    decoder.options = {"err_detect": "explode", "max_pixels": str(MAX_SIDE_PX**2)}
+    with suppress(av.FFmpegError, OSError):
+        for frame in decoder.decode(av.Packet(path.read_bytes())):
+            if frame.format.name == "rgb24" and max(frame.width, frame.height) <= MAX_SIDE_PX:
+                return frame.to_ndarray()
+    return None

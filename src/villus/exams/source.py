@@ -1,10 +1,10 @@
 """What every kind of exam offers: its frames in order, and any one of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ from villus.imaging import MAX_SIDE_PX, Pixels
 
 MAX_FRAMES = 5_000_000
 MIN_SIDE_PX = 16
-T = TypeVar("T")
 
 
 class Picture(Protocol):
@@ -60,8 +59,8 @@ class Source(ABC):
         self.path = path
 
     @abstractmethod
-    def walk(self, work: Callable[[Picture], T], threads: int) -> Generator[T | None]:
-        """`work` on every frame, in order."""
+    def walk(self, threads: int) -> Generator[Picture | None]:
+        """Every frame, in order."""
 
     @abstractmethod
     def starts(self) -> Sequence[int]:

@@ -5,55 +5,27 @@ notes which packet made each frame, and a jump decodes until that very packet co
 """
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from villus.cores import usable_cores
 from villus.errors import ExamError
 from villus.exams.container import Container, Opener, Packets
+from villus.exams.decoded import Decoded
 from villus.exams.notes import Kind, SourceIndex
 from villus.exams.ranking import REORDER
-from villus.exams.source import Picture, Source, T, lost_frame
+from villus.exams.source import Picture, Source, lost_frame
 from villus.imaging import Pixels
 
 _KEY_COLUMNS = ("key_packet", "key_time", "key_position", "key_checksum")
 _KEPT_BYTES = 128 * 2**20
-_LUMA_FIRST = frozenset(f"yuv{span}{chroma}p" for span in ("", "j") for chroma in (420, 422, 444))
 _NEAR = 8
-
-
-class _Decoded:
-    __slots__ = ("frame", "video")
-
-    def __init__(self, frame: av.VideoFrame, video: "Video") -> None:
-        self.frame, self.video = frame, video
-
-    @property
-    def redrawn(self) -> bool:
-        return self.frame.key_frame and self.video.predicts
-
-    def rgb(self) -> Pixels:
-        video = self.video
-        plane = video.reformatter.reformat(self.frame, video.width, video.height, "rgb24", threads=1).planes[
-            0
-        ]
-        return np.ndarray(
-            (video.height, video.width, 3), np.uint8, memoryview(plane), strides=(plane.line_size, 3, 1)
-        )
-
-    def grey(self) -> NDArray[np.uint8]:
-        frame, shape = self.frame, (self.video.height, self.video.width)
-        if frame.format.name not in _LUMA_FIRST or (frame.height, frame.width) != shape:
-            return self.rgb()[..., 1]
-        plane = frame.planes[0]
-        return np.ndarray(shape, np.uint8, memoryview(plane), strides=(plane.line_size, 1))
 
 
 class Video(Source):
@@ -62,7 +34,6 @@ class Video(Source):
     def __init__(self, path: Path, opener: Opener, index: SourceIndex | None) -> None:
         super().__init__(path)
         self._opener = opener
-        self.reformatter = VideoReformatter()
         self._made_by: NDArray[np.int64] | None = None
         self._ahead: Iterator[av.VideoFrame] = iter(())
         self._reached = -(2**31)
@@ -70,7 +41,7 @@ class Video(Source):
         self._kept: OrderedDict[int, av.VideoFrame] = OrderedDict()
         self._last_read = -1
         self._container = Container(path, opener)
-        self.predicts = not self._container.stream.codec_context.codec.intra_only
+        self._predicts = not self._container.stream.codec_context.codec.intra_only
         try:
             if index:
                 self.width, self.height, self.count = index.width, index.height, index.source_frames
@@ -96,7 +67,7 @@ class Video(Source):
     def tables(self) -> dict[str, NDArray[np.int64]]:
         return {"packet": self._numbering(), **dict(zip(_KEY_COLUMNS, self._keys.T, strict=True))}
 
-    def walk(self, work: Callable[[Picture], T], threads: int) -> Generator[T | None]:
+    def walk(self, threads: int) -> Generator[Picture | None]:
         made_by = np.full(self.count, -1)
         with closing(Container(self.path, self._opener)) as container:
             for place, frame in enumerate(self._in_order(self._decode(container, 0, threads), 0)):
@@ -104,7 +75,7 @@ class Video(Source):
                     yield None
                 else:
                     made_by[place] = frame.pts
-                    yield work(_Decoded(frame, self))
+                    yield self._picture(frame)
         self._made_by = made_by
         last = np.flatnonzero(self._packets.ranks >= 0)[-1]
         self.cut_short |= self._packets.cut_short or bool(made_by.max() < last)
@@ -122,7 +93,10 @@ class Video(Source):
         key = self._key_of_start[start]
         self._forget_place()
         for frame in self._in_order(self._decode(self._container, key, 1), start):
-            yield None if frame is None else _Decoded(frame, self)
+            yield None if frame is None else self._picture(frame)
+
+    def _picture(self, frame: av.VideoFrame) -> Decoded:
+        return Decoded(frame, self.width, self.height, frame.key_frame and self._predicts)
 
     def _decode(self, container: Container, key: int, threads: int) -> Iterator[av.VideoFrame]:
         """Frames from a keyframe on, each with its packet's number for `pts`."""
@@ -172,7 +146,7 @@ class Video(Source):
 
     def _numbering(self) -> NDArray[np.int64]:
         if self._made_by is None:
-            deque(self.walk(lambda picture: None, usable_cores()), maxlen=0)
+            deque(self.walk(usable_cores()), maxlen=0)
         assert self._made_by is not None
         return self._made_by
 
@@ -182,7 +156,7 @@ class Video(Source):
             raise lost_frame(frame)
         self._last_read = frame
         self._kept.move_to_end(packet)
-        return np.ascontiguousarray(_Decoded(self._kept[packet], self).rgb())
+        return np.ascontiguousarray(self._picture(self._kept[packet]).rgb())
 
     def _fetch(self, frame: int, packet: int) -> bool:
         """Decode up to a frame: on from where the decoder is if that is on the way, else from a keyframe."""

@@ -1,5 +1,6 @@
 """The one pass over an exam: decode, scale and embed every image, streaming features to disk."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from villus.cores import ordered_map
+from villus.cores import drawing_map
 from villus.errors import ExamError
 from villus.exams import Capture, Exam, ScanNotes, SourceIndex
 from villus.files import replacing
@@ -20,6 +21,7 @@ from villus.models import Model
 from villus.studies import Study
 
 _BATCH = 32
+_BATCH_PIXELS = 2**25  # A batch holds whole frames until it is scaled.
 _BLOCK = 4096
 _SUSPECT = -4  # In log-odds. Of real patients, the strangest has a median of -5 and the usual one -12.
 _FROM_PIXELS = ("frame", "lost", "colour", "change", "drift", "capture_time_s")
@@ -47,15 +49,15 @@ class Scanned:
 def scan(
     exam: Exam, model: Model, path: Path, *, threads: int, tell: Callable[[int, int | None], None]
 ) -> Scanned:
-    """This thread decodes while the others run the network."""
+    """Each thread in turn decodes a batch, and then scales and scores it while the next decodes."""
     black = np.zeros((model.side, model.side, 3), np.uint8)
-    size = max(_BATCH, model.trunk.batch)
+    size = min(max(_BATCH, model.trunk.batch), max(1, _BATCH_PIXELS // math.prod(exam.size)))
 
     def embed(
         batch: list[Capture],
     ) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.float16], Pixels]:
-        views = np.stack([black if one.view is None else one.view for one in batch])
-        lost = np.array([one.view is None for one in batch])
+        views = np.stack([black if (view := one.view) is None else view for one in batch])
+        lost = np.array([one.picture is None for one in batch])
         features = model.embed(views)
         features[lost] = np.nan
         return np.array([one.frame for one in batch], np.int64), lost, features, miniatures(views)
@@ -65,7 +67,7 @@ def scan(
             yield batch
 
     expected = exam.expected_images
-    # One decoder keeps pace with two networks on a small H.264 video, but not on stills, repeats or a GPU.
+    # One decoder keeps pace with one network on a small H.264 video, but not on stills, repeats or a GPU.
     heavy = exam.path.is_dir() or exam.source_frames > 1.5 * (expected or 0) or model.device == "cuda"
     decoders = threads if heavy else max(1, threads // 2)
     appearance, frames, losses, done = Appearance(), [], [], 0
@@ -73,8 +75,9 @@ def scan(
         replacing(path) as scratch,
         scratch.open("wb") as file,
         closing(exam.scan(model.side, threads=decoders)) as captures,  # type: ignore[type-var]
+        closing(drawing_map(embed, batches(captures), threads=threads)) as results,
     ):
-        for numbers, lost, features, small in ordered_map(embed, batches(captures), threads=threads):
+        for numbers, lost, features, small in results:
             file.write(features.astype("<f2").tobytes())
             appearance.add(small)
             frames.append(numbers)

@@ -1,0 +1,43 @@
+"""A video's decoded frame, converted no further than its use needs."""
+
+import threading
+from dataclasses import dataclass
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from villus.imaging import Pixels
+
+_LUMA_FIRST = frozenset(f"yuv{span}{chroma}p" for span in ("", "j") for chroma in (420, 422, 444))
+
+
+class _OwnReformatter(threading.local):
+    def __init__(self) -> None:
+        self.reformat = VideoReformatter().reformat
+
+
+_THREAD = _OwnReformatter()
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    frame: av.VideoFrame
+    width: int
+    height: int
+    """The video's size, which a spliced-in frame may not have."""
+    redrawn: bool
+
+    def rgb(self) -> Pixels:
+        """Any thread may call this."""
+        plane = _THREAD.reformat(self.frame, self.width, self.height, "rgb24", threads=1).planes[0]
+        shape = (self.height, self.width, 3)
+        return np.ndarray(shape, np.uint8, memoryview(plane), strides=(plane.line_size, 3, 1))
+
+    def grey(self) -> NDArray[np.uint8]:
+        frame, shape = self.frame, (self.height, self.width)
+        if frame.format.name not in _LUMA_FIRST or (frame.height, frame.width) != shape:
+            return self.rgb()[..., 1]
+        plane = frame.planes[0]
+        return np.ndarray(shape, np.uint8, memoryview(plane), strides=(plane.line_size, 1))
