@@ -110,16 +110,18 @@ def test_kvasir_capsule_merges_a_frames_rows(make, tmp_path):
         "images/R/v2_8.jpg",
     )
     lines = [
-        "v1_5.jpg;v1;5;Luminal;Erosion",
-        "v1_5.jpg;v1;5;Anatomy;Pylorus",
-        "v2_7.jpg;v2;7;Luminal;Normal clean mucosa",
-        "v2_8.jpg;v2;8;Luminal;Reduced Mucosal View",
+        "v1_5.jpg;v1;5;Luminal;Erosion;10;20;50;22;48;70;9;68",
+        "v1_5.jpg;v1;5;Anatomy;Pylorus;1;1;99;1;99;99;1;99",
+        "v2_7.jpg;v2;7;Luminal;Normal clean mucosa;;;;;;;;",
+        "v2_8.jpg;v2;8;Luminal;Reduced Mucosal View;;;;;;;;",
     ]
     (tmp_path / "set" / "metadata.csv").write_text(
-        "filename;video_id;frame_number;finding_category;finding_class;x1\n" + "\n".join(lines)
+        "filename;video_id;frame_number;finding_category;finding_class;x1;y1;x2;y2;x3;y3;x4;y4\n"
+        + "\n".join(lines)
     )
     table = make("kvasir-capsule")
     assert (column(table, "group"), column(table, "findings")) == (["v1", "v2"], ["erosion_ulcer", "none"])
+    assert column(table, "finding_boxes") == ["erosion_ulcer 9 20 50 70", ""]
 
 
 def test_galar_joins_on_frame_and_keeps_its_test_exams(make, tmp_path):

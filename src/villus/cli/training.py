@@ -19,7 +19,7 @@ def train(
     arch: Annotated[
         str | None,
         typer.Option(
-            help="A timm backbone (fetched from the hub), or segui-rgb, -early, -late or -vgg. "
+            help="villus-lean or a timm backbone (both fetched from the hub), or segui-rgb, -early, -late or -vgg. "
             "Default: the bundled model's trunk, with no download."
         ),
     ] = None,

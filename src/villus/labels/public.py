@@ -10,8 +10,9 @@ import numpy as np
 
 from villus.errors import TableError
 from villus.imaging import list_images, natural_key
+from villus.labels.boxes import Box
 from villus.labels.writing import Draft, first_entries, several
-from villus.tables import class_name, plain_name, read_table
+from villus.tables import Table, class_name, plain_name, read_table
 from villus.vocabulary import FINDINGS, ORGANS
 
 _SEEAI_BLOCK = 250
@@ -31,6 +32,7 @@ def kvasir_capsule(folder: Path) -> Draft:
     table = read_table(_find(folder, "metadata.csv"), "filename", "video_id", "frame_number", "finding_class")
     images = {path.name: path for path in list_images(folder, recursive=True)}
     draft, frames = Draft(), table.integers("frame_number")
+    boxes = _kvasir_boxes(table)
     rows: dict[str, list[int]] = {}
     for row, name in enumerate(table.cells["filename"]):  # A frame with two findings has two rows.
         rows.setdefault(name, []).append(row)
@@ -44,9 +46,24 @@ def kvasir_capsule(folder: Path) -> Draft:
                 int(frames[own[0]]),
                 findings=findings,
             )
+            if found := [boxes[row] for row in own if row in boxes]:
+                draft.boxes[images[name].as_posix()] = found
     _note(draft, len(rows.keys() - images.keys()), left_out)
     draft.notes.append("Kvasir-Capsule's official folds share 7 videos, so the patients were split anew.")
     return draft
+
+
+def _kvasir_boxes(table: Table) -> dict[int, Box]:
+    """The upright box around each row's four corners."""
+    if not all(f"{axis}{corner}" in table.cells for axis in "xy" for corner in "1234"):
+        return {}
+    corners = np.array([[table.numbers(axis + corner) for axis in "xy"] for corner in "1234"]).clip(0)
+    lows, highs = corners.min(axis=0).T, corners.max(axis=0).T
+    boxes = {
+        row: Box(class_name("findings", table.cells["finding_class"][row]), *lows[row], *highs[row])
+        for row in np.flatnonzero((highs > lows).all(axis=1)).tolist()
+    }
+    return {row: box for row, box in boxes.items() if box.finding in FINDINGS}
 
 
 def galar(folder: Path) -> Draft:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from villus.errors import TableError
 from villus.files import StrPath
+from villus.labels.boxes import BOXES, check_boxes
 from villus.tables import Table, class_name, plain_name, read_table
 from villus.vocabulary import KNOWN_TASKS
 
@@ -23,6 +24,7 @@ NOT_TASKS = (
     "fold",
     "frame",
     "device",
+    BOXES,
     "note",
     "notes",
     "comment",
@@ -127,6 +129,8 @@ def read_labels(
         many = len(set(table.cells[task])) > MAX_CLASSES and task not in KNOWN_TASKS
         if wanted is not None or (any(table.cells[task]) and not many):  # Notes and ids are no tasks.
             labels[task] = parse_labels(task, table.cells[task], problems)
+    if BOXES in table.cells and (findings := labels.get("findings")):
+        check_boxes(table.cells[BOXES], findings.classes, findings.values, problems)
     folder = table.path.resolve().parent
     keep = _check_paths(table, folder, paths, [groups, *(one.values for one in labels.values())], problems)
     if problems:

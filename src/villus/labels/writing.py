@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from villus.errors import TableError
+from villus.labels.boxes import BOXES, Box, format_boxes
 from villus.labels.table import Labels, LabelTable, parse_labels
 from villus.tables import Cell, write_table
 from villus.vocabulary import LANDMARKS, ORGANS
@@ -22,6 +23,8 @@ class Draft:
     groups: list[str] = field(default_factory=list)
     frames: list[int | None] = field(default_factory=list)
     cells: dict[str, list[str]] = field(default_factory=dict)
+    boxes: dict[str, list[Box]] = field(default_factory=dict)
+    """For those paths that have any."""
     test_groups: set[str] = field(default_factory=set)
     landmarks: dict[str, dict[str, int]] = field(default_factory=dict)
     """For each exam whose organs are all labelled, its true landmarks, in frames as `analyze` counts them."""
@@ -51,6 +54,8 @@ class Draft:
         split = np.array(["test" * (group in self.test_groups) for group in self.groups], object)
         frames = np.array(["" if frame is None else str(frame) for frame in self.frames], object)
         columns = {"frame": frames} if any(frames) else {}
+        if self.boxes:
+            columns[BOXES] = np.array([format_boxes(self.boxes.get(path, ())) for path in self.paths], object)
         paths, groups = np.array(self.paths, object), np.array(self.groups, object)
         return LabelTable(Path(), paths, groups, split, tasks, columns).labelled()
 

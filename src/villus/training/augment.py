@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from villus.imaging import OpticalField, Pixels
-from villus.imaging.field import resize
+from villus.training.lesions import Frame, turned_sizes
 
 _LEVELS = np.linspace(0, 1, 256)[:, None]
 _GREY = np.full((3, 3), 1 / 3)
@@ -17,34 +17,37 @@ def flip(view: Pixels, rng: np.random.Generator) -> Pixels:
     return np.ascontiguousarray(np.rot90(view[:: rng.choice((1, -1))], int(rng.integers(4))))
 
 
-def augment(view: Pixels, side: int, rng: np.random.Generator) -> Pixels:
-    """A masked view of any size, as another capsule might have seen it, `side` pixels square."""
-    if len(view) >= 2 * side:
-        view = resize(view, side * 4 // 3, side * 4 // 3)
-    view = _turn(view, side, rng)
-    view = _recolour(view, rng)
+def augment(frame: Frame, side: int, rng: np.random.Generator) -> Frame:
+    """A larger masked view as another capsule might have seen it, `side` pixels square."""
+    frame = _turn(frame, side, rng)
+    view = _recolour(frame.view, rng)
     chance = rng.random()
-    if chance < 0.3:
-        blurred = cv2.GaussianBlur(view, (0, 0), rng.uniform(0.4, 0.9))
-        view = np.asarray(blurred if chance < 0.18 else cv2.addWeighted(view, 1.7, blurred, -0.7, 0))
+    if chance < 0.4:
+        blurred = cv2.GaussianBlur(view, (0, 0), rng.uniform(0.4, 0.8))
+        view = np.asarray(blurred if chance < 0.3 else cv2.addWeighted(view, 1.7, blurred, -0.7, 0))
     if rng.random() < 0.2:
         _, coded = cv2.imencode(
-            ".jpg", view[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95)))
+            ".jpg", view[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 95)))
         )
         view = np.asarray(cv2.imdecode(coded, cv2.IMREAD_COLOR))[..., ::-1]
-    return _FIELDS[rng.integers(len(_FIELDS))].mask(view) if rng.random() < 0.4 else view
+    if rng.random() < 0.4:
+        view = _FIELDS[rng.integers(len(_FIELDS))].mask(view)
+    return Frame(view, frame.spots)
 
 
-def _turn(view: Pixels, side: int, rng: np.random.Generator) -> Pixels:
-    # Half the turns are right angles and zooms are mild, so that a lesion near the rim usually stays in view.
-    angle = 90.0 * rng.integers(4) + (rng.uniform(-45, 45) if rng.random() < 0.5 else 0)
-    zoom = 1 + 0.25 * rng.random() ** 2
-    middle = (len(view) - 1) / 2
-    matrix = np.asarray(cv2.getRotationMatrix2D((middle, middle), angle, zoom * side / len(view)), np.float64)
-    matrix[:, 2] += (side - 1) / 2 - middle + rng.uniform(-1, 1, 2) * side * (zoom - 0.97) / 2
+def _turn(frame: Frame, side: int, rng: np.random.Generator) -> Frame:
+    # Zooms are mild, so that a lesion or a lumen near the rim usually stays in view.
+    angle = 90.0 * rng.integers(4) + (rng.uniform(-45, 45) if rng.random() < 0.7 else 0)
+    zoom, size = 1 + 0.3 * rng.random() ** 2, len(frame.view)
+    middle = (size - 1) / 2
+    matrix = np.asarray(cv2.getRotationMatrix2D((middle, middle), angle, zoom * side / size), np.float64)
+    matrix[:, 2] += (side - 1) / 2 - middle + rng.uniform(-1, 1, 2) * side * (zoom - 0.96) / 2
     if rng.random() < 0.5:
         matrix[0] = (0, 0, side - 1) - matrix[0]
-    return np.asarray(cv2.warpAffine(view, matrix, (side, side)))
+    places, centres, halves = np.split(frame.spots, (1, 3), axis=1)
+    centres = (centres * size - 0.5) @ matrix[:, :2].T + matrix[:, 2] + 0.5
+    spots = np.hstack([places, centres / side, turned_sizes(halves * size, matrix) / side])
+    return Frame(np.asarray(cv2.warpAffine(frame.view, matrix, (side, side))), spots)
 
 
 def _recolour(view: Pixels, rng: np.random.Generator) -> Pixels:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from villus.cores import ordered_map
 from villus.imaging import Pixels, load_view
 from villus.labels import LabelTable
 from villus.training.augment import augment, flip
+from villus.training.lesions import Frame, Frames, Grafter, has_boxes
 
 
 def chances(table: LabelTable) -> NDArray[np.float64]:
@@ -45,8 +47,10 @@ class Batches:
     def per_epoch(self) -> int:
         return -(-len(self.table) // self.size)
 
-    def between(self, start: int, stop: int, *, threads: int) -> Iterator[tuple[NDArray[np.int64], Pixels]]:
-        """The rows and views of this process's share of each step, read ahead on threads."""
+    def between(
+        self, start: int, stop: int, *, threads: int
+    ) -> Iterator[tuple[NDArray[np.int64], list[Frame]]]:
+        """The rows and frames of this process's share of each step, read ahead on threads."""
         return ordered_map(self._load, self._rows(start, stop), threads=threads)
 
     def _rows(self, start: int, stop: int) -> Iterator[tuple[int, NDArray[np.int64]]]:
@@ -61,13 +65,25 @@ class Batches:
                 if start <= step < stop:
                     yield step, batch[self.rank :: self.processes]
 
-    def _load(self, job: tuple[int, NDArray[np.int64]]) -> tuple[NDArray[np.int64], Pixels]:
+    @cached_property
+    def _frames(self) -> Frames:
+        return Frames(self.table, 7 * self.side // 4)  # Room to zoom into, and little enough not to alias.
+
+    @cached_property
+    def _grafter(self) -> Grafter | None:
+        return Grafter(self._frames) if has_boxes(self.table) else None
+
+    def _load(self, job: tuple[int, NDArray[np.int64]]) -> tuple[NDArray[np.int64], list[Frame]]:
         step, rows = job
         rng = np.random.default_rng([self.seed, step, self.rank + 1])
-        if self.augment == "capsule":
-            return rows, np.stack([augment(load_view(self.table.file(row)), self.side, rng) for row in rows])
-        views = [load_view(self.table.file(row), self.side) for row in rows]
-        return rows, np.stack([flip(view, rng) for view in views] if self.augment == "flips" else views)
+        return rows, [self._frame(row, rng) for row in rows]
+
+    def _frame(self, row: int, rng: np.random.Generator) -> Frame:
+        if self.augment != "capsule":
+            view = load_view(self.table.file(row), self.side)
+            return Frame(flip(view, rng) if self.augment == "flips" else view)
+        frame = self._frames.load(row)
+        return augment(self._grafter.offer(row, frame, rng) if self._grafter else frame, self.side, rng)
 
 
 def plain_views(table: LabelTable, side: int, *, size: int = 32) -> Iterator[Pixels]:

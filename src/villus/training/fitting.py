@@ -88,10 +88,10 @@ def fit(network: Network, table: LabelTable, settings: Settings, run: Run | None
     objective.train()
     for layer in objective.modules() if run.keep_statistics else ():
         layer.training = not isinstance(layer, nn.BatchNorm2d)
-    for rows, views in batches.between(state["step"], steps, threads=threads):
+    for rows, frames in batches.between(state["step"], steps, threads=threads):
         torch.manual_seed(hash((settings.seed, state["step"], process.rank)))
         with torch.autocast(process.device.type, half, enabled=cuda):
-            loss = spread(torch.from_numpy(views).to(process.device), rows)
+            loss = spread(rows, frames)
         if not math.isfinite(value := loss.item()):
             raise VillusError(
                 f"Training diverged at step {state['step'] + 1}: the loss is {value}. "

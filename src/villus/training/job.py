@@ -13,13 +13,16 @@ from villus import __version__
 from villus.errors import TableError, VillusError
 from villus.files import StrPath
 from villus.labels import LabelTable, read_labels, split_by_patient
+from villus.labels.boxes import BOXES
 from villus.models import Model, check_vacant, load_model
 from villus.models.record import WEIGHTS_FILE
 from villus.progress import Progress, silent
 from villus.teaching.tasks import check_teachable, with_tasks_of
+from villus.training.batches import chances, plain_views
 from villus.training.finishing import Fitted, finish, thin
 from villus.training.fitting import Run, fit
 from villus.training.guidance import guide_from_model, guide_from_teacher
+from villus.training.lean import STEM_STEPS, LeanTrunk
 from villus.training.networks import Network, build_trunk, continue_from
 from villus.training.processes import join_processes
 from villus.training.settings import Settings
@@ -158,6 +161,10 @@ def new_network(table: LabelTable, arch: str | None, base: Model | None, setting
         return continue_from(base, settings.side, classes)
     trunk = build_trunk(arch or "", settings.side, settings.weights)
     network = Network(trunk, {task: len(names) for task, names in classes.items()})
+    if isinstance(trunk, LeanTrunk) and settings.weights != "random":
+        rows = np.random.default_rng(settings.seed).choice(len(table), 8 * STEM_STEPS, p=chances(table))
+        batches = plain_views(table.take(rows), trunk.side, size=8)
+        trunk.imitate_donor(torch.from_numpy(views).permute(0, 3, 1, 2).float() for views in batches)
     if settings.schedule == "paper" and hasattr(trunk, "initialise_as_paper"):
         trunk.initialise_as_paper()
         for head in network.heads.values():
@@ -170,7 +177,7 @@ def _signature(table: LabelTable, origin: object, settings: Settings) -> str:
     digest = hashlib.sha256(
         repr((origin, settings, [(t, one.classes) for t, one in table.tasks.items()])).encode()
     )
-    for column in (table.paths, table.groups, table.split):
+    for column in (table.paths, table.groups, table.split, table.columns.get(BOXES, ())):
         digest.update("\0".join(column).encode())
     for labels in table.tasks.values():
         digest.update(labels.values.tobytes())

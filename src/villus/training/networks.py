@@ -1,4 +1,4 @@
-"""Networks: any timm backbone or one of Seguí's as the trunk, and a linear head for each task."""
+"""Networks: our own, any timm backbone or one of Seguí's as the trunk, and a linear head for each task."""
 
 import logging
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ from villus.errors import ModelError
 from villus.models import Head, Model, Preprocessing
 from villus.models.model import check_file
 from villus.models.record import WEIGHTS_FILE
+from villus.training.lean import DONOR, LEAN, LeanTrunk
 
 DEFAULT_SIDE = 128
 _CHANNELS = 192
@@ -26,7 +27,8 @@ def create_backbone(arch: str, side: int, weights: str, **options: Any) -> Any:
     if named and not timm.is_model(arch := arch.removeprefix("timm/")):
         near = ", ".join(timm.list_models(f"{arch[:8]}*")[:6]) or "mobilenetv4_conv_small, resnet18"
         raise ModelError(
-            f"Unknown architecture '{arch}'. Give segui-rgb, -early, -late, -vgg or a timm name: {near}."
+            f"Unknown architecture '{arch}'. "
+            f"Give {LEAN}, segui-rgb, -early, -late, -vgg or a timm name: {near}."
         )
     if weights not in ("hub", "random"):
         if not Path(weights).is_file():
@@ -82,7 +84,7 @@ class TimmTrunk(nn.Module):
 
 
 class Network(nn.Module):
-    """Takes masked views as bytes, (frames, side, side, 3); gives features and each task's logits."""
+    """Takes masked views as bytes, (frames, side, side, 3); gives features, each task's logits and the map."""
 
     def __init__(self, trunk: Any, sizes: Mapping[str, int]) -> None:
         super().__init__()
@@ -94,9 +96,9 @@ class Network(nn.Module):
             nn.init.zeros_(head.bias)
             self.heads._modules[task] = head  # Plain assignment refuses tasks named 'type' or 'training'.
 
-    def forward(self, views: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        features, _ = self.trunk(views.permute(0, 3, 1, 2).float())
-        return features, {task: head(features) for task, head in self.heads.items()}
+    def forward(self, views: Tensor) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+        features, spatial = self.trunk(views.permute(0, 3, 1, 2).float())
+        return features, {task: head(features) for task, head in self.heads.items()}, spatial
 
     def head(self, task: str, multi_label: bool) -> Head:
         weight, bias = (values.detach().cpu().numpy().copy() for values in self.heads[task].parameters())
@@ -108,6 +110,8 @@ def is_segui(arch: str) -> bool:
 
 
 def build_trunk(arch: str, side: int | None, weights: str, trained: Preprocessing | None = None) -> Any:
+    if arch == LEAN:
+        return LeanTrunk(create_backbone(DONOR, 0, weights), side or DEFAULT_SIDE)
     if not is_segui(arch):
         return TimmTrunk(arch, side or DEFAULT_SIDE, weights, trained)
     from villus.training import segui

@@ -1,4 +1,4 @@
-"""The loss: labels where there are any, a guide's guesses elsewhere, and likeness to a teacher's features."""
+"""The loss: labels where there are any, a guide's guesses elsewhere, boxes, and likeness to a teacher's features."""
 
 import warnings
 from collections.abc import Sequence
@@ -12,11 +12,14 @@ from torch.nn import functional
 from villus.labels import UNKNOWN, LabelTable
 from villus.models import Floats
 from villus.training.guidance import Guide
+from villus.training.lesions import Frame, has_boxes
+from villus.training.locating import as_shown, locating_loss
 from villus.training.networks import Network
 
 _GUESS_WEIGHT = 0.3  # Of a guessed label, beside 1 for a given one.
 _SMOOTHING = 0.04
-_MULTI_LABEL_WEIGHT = 1.5  # Of each class: a small lesion is learnt far more slowly than a whole scene.
+_MULTI_LABEL_WEIGHT = 0.6  # Of each class, beside 1 for a whole single-label task.
+_LOCATING_WEIGHT = 0.4
 _SAMPLE = 20_000
 
 
@@ -37,20 +40,22 @@ class Objective(nn.Module):
         sample = np.sort(np.random.default_rng(0).choice(len(table), _SAMPLE, p=chances))
         # Adding the log of each class's share in training leaves the network's own logits with equal priors.
         self.log_priors = {}
-        for task in table.tasks:
-            targets, weights = self.targets(task, sample)
-            shares = (targets * weights).sum(axis=0) + 1
-            # A task that only a guide teaches has equal priors already.
-            self.log_priors[task] = torch.tensor(np.log(shares / shares.mean()) * self.taught[task].any())
+        for task, labels in table.tasks.items():
+            given = sample[labels.known[sample]]
+            shares = self.targets(task, given, labels.values[given])[0].sum(axis=0) + 1
+            self.log_priors[task] = torch.tensor(np.log(shares / shares.mean()))
+        self.boxed = has_boxes(table)
+        self.cell_bias = None
+        if self.boxed and network.trunk.pooling == "mean_max":
+            self.cell_bias = nn.Parameter(torch.full((len(table.tasks["findings"].classes),), -6.0))
         if teacher:
             seen = teacher.features[sample].astype(np.float32)
             self.centre, self.spread = seen.mean(axis=0), seen.std(axis=0) + 1e-3
             self.projection = nn.Linear(network.trunk.features, seen.shape[1])
 
-    def targets(self, task: str, rows: NDArray[np.int64]) -> tuple[Floats, Floats]:
+    def targets(self, task: str, rows: NDArray[np.int64], values: NDArray[np.int8]) -> tuple[Floats, Floats]:
         """What each class should be for these rows, and how much each cell counts."""
         labels = self.table.tasks[task]
-        values = labels.values[rows]
         known = values != UNKNOWN
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             nothing = np.full(values.shape, np.nan, np.float32)
@@ -66,29 +71,33 @@ class Objective(nn.Module):
         guess_weight = _GUESS_WEIGHT if self.taught[task].any() else 1.0
         return np.where(known, given, guess), np.where(known, 1, guess_weight * guessed).astype(np.float32)
 
-    def forward(self, views: Tensor, rows: NDArray[np.int64]) -> Tensor:
-        features, logits = self.network(views)
+    def forward(self, rows: NDArray[np.int64], frames: Sequence[Frame]) -> Tensor:
+        device = next(self.parameters()).device
+        views = torch.from_numpy(np.stack([frame.view for frame in frames])).to(device)
+        features, logits, spatial = self.network(views)
         loss = features.new_zeros((), dtype=torch.float32)
         for task, labels in self.table.tasks.items():
-            targets, weights = (
-                torch.from_numpy(array).to(views.device) for array in self.targets(task, rows)
-            )
+            values = labels.values[rows]
+            if task == "findings" and self.boxed:
+                values = as_shown(values, frames)
+                if self.cell_bias is not None:
+                    # The head's own weights on each cell: this is the heat map that users see.
+                    kernel = self.network.heads[task].get_parameter("weight").unflatten(1, (2, -1)).sum(dim=1)
+                    cells = functional.conv2d(spatial, kernel[..., None, None], self.cell_bias)
+                    loss = loss + _LOCATING_WEIGHT * locating_loss(cells, values, frames)
+            targets, weights = (torch.from_numpy(one).to(device) for one in self.targets(task, rows, values))
             said = logits[task].float()
             if labels.multi_label:
                 cells = functional.binary_cross_entropy_with_logits(said, targets, weights, reduction="none")
                 loss = loss + _MULTI_LABEL_WEIGHT * cells.sum(dim=1).mean()
             else:
-                prior = self.log_priors[task].to(said)
-                targets = (1 - _SMOOTHING) * targets + _SMOOTHING * prior.softmax(dim=0)
-                loss = (
-                    loss
-                    + (
-                        weights[:, 0] * functional.cross_entropy(said + prior, targets, reduction="none")
-                    ).mean()
-                )
+                # A guide's guesses are for equal priors already.
+                given = torch.from_numpy((values != UNKNOWN).any(axis=1, keepdims=True)).to(device)
+                prior = self.log_priors[task].to(said) * given
+                targets = (1 - _SMOOTHING) * targets + _SMOOTHING * prior.softmax(dim=1)
+                misses = functional.cross_entropy(said + prior, targets, reduction="none")
+                loss = loss + (weights[:, 0] * misses).mean()
         if self.teacher:
-            wanted = torch.from_numpy((self.teacher.features[rows] - self.centre) / self.spread).to(
-                views.device
-            )
+            wanted = torch.from_numpy((self.teacher.features[rows] - self.centre) / self.spread).to(device)
             loss = loss + 1 - functional.cosine_similarity(self.projection(features).float(), wanted).mean()
         return loss

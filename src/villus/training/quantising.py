@@ -49,6 +49,8 @@ def quantise_trunk(source: Path, views: Pixels, path: Path) -> None:
             return next(self.feeds, None)
 
     first = next((place for place, node in enumerate(nodes) if node.op_type == "Conv"), 0)
+    entry = nodes[first].input[0]
+    levels = _levels_as_steps(nodes[:first], weights, entry)
     with quiet():
         quantization.quantize_static(
             path,
@@ -61,9 +63,36 @@ def quantise_trunk(source: Path, views: Pixels, path: Path) -> None:
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
             extra_options={
-                "CalibMovingAverage": True
-            },  # Ignores the rare outlier that would coarsen every step.
+                "CalibMovingAverage": True,  # Ignores the rare outlier that would coarsen every step.
+                "TensorQuantOverrides": {entry: [levels]} if levels else {},
+            },
         )
+    if levels:
+        _feed_bytes(path, entry)
+
+
+def _levels_as_steps(before: list[Any], weights: dict[str, Floats], entry: str) -> dict[str, Any] | None:
+    """The int8 form of the normalised input in which a step is one grey level, if `before` only normalises."""
+    steps = [node for node in before if node.op_type != "Constant"]
+    if [node.op_type for node in steps] != ["Cast", "Transpose", "Sub", "Mul"] or steps[3].output[0] != entry:
+        return None
+    mean, scale = (weights[node.input[1]].item() for node in steps[2:])
+    return {"scale": np.array(scale, np.float32), "zero_point": np.array(round(mean), np.uint8)}
+
+
+def _feed_bytes(path: Path, entry: str) -> None:
+    """The pixels are that form already, so four passes over them in floating point can go."""
+    model = onnx.load(path)
+    made_by = {node.output[0]: node for node in model.graph.node}
+    rounding = next(one for one in model.graph.node if one.op_type == "QuantizeLinear" and entry in one.input)
+    product = made_by[entry]
+    difference = made_by[product.input[0]]
+    transpose = made_by[difference.input[0]]
+    cast = made_by[transpose.input[0]]
+    transpose.input[0], transpose.output[0] = cast.input[0], rounding.output[0]
+    for node in (cast, difference, product, rounding):
+        model.graph.node.remove(node)
+    onnx.save(model, path)
 
 
 def _is_plain_convolution(node: Any, nodes: list[Any], weights: dict[str, Floats]) -> bool:

@@ -1,0 +1,57 @@
+"""Where in its image a finding lies: the optional `finding_boxes` column of a label table."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from villus.imaging import MAX_SIDE_PX
+from villus.tables import class_name
+
+BOXES = "finding_boxes"
+_FORM = "Write 'finding left top right bottom' in pixels, with | between boxes."
+
+
+class Box(NamedTuple):
+    """In pixels of the image file, from its top left corner."""
+
+    finding: str
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+def format_boxes(boxes: Iterable[Box]) -> str:
+    return "|".join(" ".join([box.finding, *(f"{edge:g}" for edge in box[1:])]) for box in boxes)
+
+
+def parse_boxes(cell: str) -> list[Box]:
+    """Raises ValueError for a cell that is not boxes."""
+    boxes = []
+    for words in filter(None, (part.split() for part in cell.split("|"))):
+        left, top, right, bottom = map(float, words[-4:])
+        if not (words[:-4] and 0 <= left < right <= MAX_SIDE_PX and 0 <= top < bottom <= MAX_SIDE_PX):
+            raise ValueError(cell)
+        if max(right, bottom) <= 1:  # Shares of the image, as YOLO writes them.
+            raise ValueError(cell)
+        boxes.append(Box(class_name("findings", " ".join(words[:-4])), left, top, right, bottom))
+    return boxes
+
+
+def check_boxes(
+    cells: Sequence[str], classes: Sequence[str], values: NDArray[np.int8], problems: list[tuple[int, str]]
+) -> None:
+    """Each box must be of a finding that its row has."""
+    for row, cell in enumerate(cells):
+        try:
+            boxes = parse_boxes(cell) if cell else ()
+        except ValueError:
+            problems.append((row, f"{BOXES} is not a list of boxes. {_FORM}"))
+            continue
+        for name in {box.finding for box in boxes}:
+            if name not in classes or values[row, classes.index(name)] != 1:
+                problems.append(
+                    (row, f"there is a box for '{name}', which 'findings' lacks. Add or remove it.")
+                )
