@@ -53,3 +53,18 @@ def standard_exam(tmp_path_factory):
     from support.studies import drawn_exam
 
     return drawn_exam(tmp_path_factory.mktemp("exams") / "standard")
+
+
+@pytest.fixture(scope="session")
+def reader_cohort(tmp_path_factory, standard_exam, tiny_model):
+    from support.reader import make_cohort
+
+    return make_cohort(tmp_path_factory.mktemp("reader"), standard_exam, tiny_model)
+
+
+@pytest.fixture
+def cohort(reader_cohort, tmp_path):
+    """A test's own copy of an analysed cohort."""
+    from support.reader import copy_of
+
+    return copy_of(reader_cohort, tmp_path)

@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support.exams import held, images, number_in, write_dicom, write_folder, write_video
-from support.reader import CLOCK_BOX, Client, clock_export, copy_of, logged, make_cohort, until
+from support.reader import CLOCK_BOX, Client, clock_export, logged, until
 from support.studies import Shot, drawn_exam, make_tiny_model, rows, summary
 
 import villus
@@ -27,16 +27,6 @@ from villus.studies import LandmarkEdit, open_study, summarise
 
 COLON = {"kind": "landmark", "name": "first_colon", "frame": 240}
 BLOOD = {"kind": "episode", "task": "findings", "label": "blood", "start": 120, "end": 124, "frame": 122}
-
-
-@pytest.fixture(scope="module")
-def analysed(tmp_path_factory, standard_exam, tiny_model):
-    return make_cohort(tmp_path_factory.mktemp("reader"), standard_exam, tiny_model)
-
-
-@pytest.fixture
-def cohort(analysed, tmp_path):
-    return copy_of(analysed, tmp_path)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 from support.exams import held, images, write_video
-from support.reader import CLOCK_BOX, clock_export, copy_of, logged, make_cohort, until
+from support.reader import CLOCK_BOX, clock_export, logged, until
 from support.studies import rows, summary
 
 import villus
@@ -43,16 +43,6 @@ def browser():
     expect.set_options(timeout=PATIENCE_MS)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path, args=FLAGS)
-
-
-@pytest.fixture(scope="module")
-def analysed(tmp_path_factory, standard_exam, tiny_model):
-    return make_cohort(tmp_path_factory.mktemp("page"), standard_exam, tiny_model)
-
-
-@pytest.fixture
-def cohort(analysed, tmp_path):
-    return copy_of(analysed, tmp_path)
 
 
 @pytest.fixture

@@ -38,6 +38,7 @@ from villus.studies.manifest import (
     MANIFEST_FILE,
     SOURCE_FILE,
     Given,
+    Manifest,
     Source,
     read_source,
     write_source,
@@ -109,53 +110,22 @@ def discard_if_empty(folder: Path) -> None:
 
 
 def _analyse(job: Job, model: Model, progress: Progress) -> bool:
-    """Returns whether the study was already up to date."""
+    """Redo only what has changed. Returns whether the study was already up to date."""
     row, identity, stamp = job.row, fingerprint(job.exam), change_stamp(job.exam)
     readings = read_timestamps(row.timestamps) if row.timestamps else None
     positions = read_positions(row.positions) if row.positions else None
-    options: dict[str, Any] = {"fps": row.fps, "hold": job.hold, "device": job.device}
-    options |= {
-        name: path and sha256(Path(path))
-        for name, path in (("timestamps", row.timestamps), ("positions", row.positions))
-    }
-    options["known_landmarks"] = (
-        {"frames": row.frames, "seconds": row.seconds} if row.frames or row.seconds else None
-    )
+    options = _options(job)
     old, was = _or_none(open_study, job.folder), _or_none(read_source, job.folder)
     untouched = old and old.manifest.fingerprint == identity and was and was.stamp == stamp
     source = Source(exam=str(job.exam), model=model_place(model), stamp=stamp, row=job.listed.model_dump())
-
-    if (
-        old
-        and untouched
-        and old.manifest.model.trunk_hash == model.trunk_hash
-        and all(old.manifest.options[name] == options[name] for name in ("hold", "device"))
-    ):
-        made = old.manifest
-        if (made.model.hash, made.options, made.versions["villus"]) == (
-            model.hash,
-            options,
-            __version__,
-        ) and (made.given.study_id, made.given.columns) == (row.study_id, row.columns):
+    if old and untouched and _same_scan(old.manifest, model, options):
+        if _same_results(old.manifest, model, options, row):
             write_source(job.folder, source)
             return True
         scanned = Scanned.of(old)
     else:
         sweep(job.folder, old.manifest if old else None)
-        with open_exam(job.exam, hold=job.hold) as exam:
-            make_clock(
-                np.arange(exam.expected_images or 1), fps=row.fps
-            )  # Refuse an absurd rate before the scan.
-            path = job.folder / ANALYSIS_FOLDER / f"features-{uuid.uuid4().hex[:12]}.f16"
-            threads = job.threads or usable_cores()
-            scanned = scan(
-                exam,
-                model,
-                path,
-                threads=threads,
-                tell=lambda done, total: progress(job.folder.name, done, total),
-            )
-        progress(job.folder.name, *[len(scanned.arrays["frame"])] * 2)
+        scanned = _scan(job, model, progress)
 
     frames, notes = scanned.arrays["frame"], scanned.notes
     capture_times = scanned.arrays.get("capture_time_s")
@@ -187,6 +157,46 @@ def _analyse(job: Job, model: Model, progress: Progress) -> bool:
     publish(job.folder, model, arrays, facts)
     write_source(job.folder, source)
     return False
+
+
+def _options(job: Job) -> dict[str, Any]:
+    row = job.row
+    tables = {"timestamps": row.timestamps, "positions": row.positions}
+    return {
+        "fps": row.fps,
+        "hold": job.hold,
+        "device": job.device,
+        **{name: path and sha256(Path(path)) for name, path in tables.items()},
+        "known_landmarks": {"frames": row.frames, "seconds": row.seconds}
+        if row.frames or row.seconds
+        else None,
+    }
+
+
+def _same_scan(made: Manifest, model: Model, options: dict[str, Any]) -> bool:
+    return made.model.trunk_hash == model.trunk_hash and all(
+        made.options[name] == options[name] for name in ("hold", "device")
+    )
+
+
+def _same_results(made: Manifest, model: Model, options: dict[str, Any], row: Row) -> bool:
+    before = (made.model.hash, made.options, made.versions["villus"], made.given.study_id, made.given.columns)
+    return before == (model.hash, options, __version__, row.study_id, row.columns)
+
+
+def _scan(job: Job, model: Model, progress: Progress) -> Scanned:
+    name = job.folder.name
+    with open_exam(job.exam, hold=job.hold) as exam:
+        make_clock(
+            np.arange(exam.expected_images or 1), fps=job.row.fps
+        )  # Refuse an absurd rate before the scan.
+        path = job.folder / ANALYSIS_FOLDER / f"features-{uuid.uuid4().hex[:12]}.f16"
+        threads = job.threads or usable_cores()
+        scanned = scan(
+            exam, model, path, threads=threads, tell=lambda done, total: progress(name, done, total)
+        )
+    progress(name, *[len(scanned.arrays["frame"])] * 2)
+    return scanned
 
 
 def _given(row: Row, frames: np.ndarray, clock: Clock, source_frames: int) -> Given:
