@@ -1,10 +1,10 @@
 """What the pixels alone say about each image: its colour, and how much the view has changed."""
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from villus.imaging import Pixels
+from villus.imaging.field import resize
 from villus.models import Floats
 
 DARK = 18
@@ -16,10 +16,8 @@ _INNER = slice(_SIDE // 6, -(_SIDE // 6))  # A square inside any field's outline
 
 def miniatures(views: Pixels) -> Pixels:
     count, side = views.shape[:2]
-    strip = cv2.resize(
-        views.reshape(count * side, side, 3), (_SIDE, count * _SIDE), interpolation=cv2.INTER_AREA
-    )
-    return np.asarray(strip, np.uint8).reshape(count, _SIDE, _SIDE, 3)[:, _INNER, _INNER]
+    strip = resize(views.reshape(count * side, side, 3), _SIDE, count * _SIDE)
+    return strip.reshape(count, _SIDE, _SIDE, 3)[:, _INNER, _INNER]
 
 
 class Appearance:

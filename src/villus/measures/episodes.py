@@ -40,7 +40,7 @@ def find_episodes(tasks: dict[str, Task], scores: dict[str, Floats], seen: Marks
             task.classes, task.thresholds or (), scores[name].T, strict=False
         ):
             flagged = (chance >= threshold) & seen
-            margin = np.where(flagged, _log_odds(chance) - _log_odds(np.array([threshold], np.float32)), -1)
+            margin = np.where(flagged, log_odds(chance) - log_odds(np.array([threshold], np.float32)), -1)
             for start, stop in runs(flagged, gap=gap).tolist():
                 best, count = start + int(margin[start:stop].argmax()), int(flagged[start:stop].sum())
                 strength = float(margin[best] + 0.5 * np.log(min(count, 8)))
@@ -63,6 +63,6 @@ def find_episodes(tasks: dict[str, Task], scores: dict[str, Floats], seen: Marks
     return ranked
 
 
-def _log_odds(chance: Floats) -> Floats:
+def log_odds(chance: Floats) -> Floats:
     chance = chance.clip(1e-6, 1 - 1e-6)
     return np.log(chance / (1 - chance))

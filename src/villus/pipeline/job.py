@@ -43,6 +43,7 @@ from villus.studies.manifest import (
     read_source,
     write_source,
 )
+from villus.studies.pictures import keep_picture
 
 SYNTHETIC_MARK = "SYNTHETIC.txt"
 """A folder of frames that holds this file is labelled synthetic wherever its study appears."""
@@ -156,6 +157,10 @@ def _analyse(job: Job, model: Model, progress: Progress) -> bool:
     }
     publish(job.folder, model, arrays, facts)
     write_source(job.folder, source)
+    study = open_study(job.folder)
+    for frame, view in scanned.highlights.items():
+        if study.seen[study.image_at(frame)]:  # Never a face or a title card.
+            keep_picture(study, frame, view)
     return False
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,10 @@ from villus.files import replacing
 from villus.imaging import Pixels
 from villus.measures import Appearance, miniatures
 from villus.models import Model
+from villus.pipeline.highlights import Highlights
 from villus.studies import Study
 
-_BATCH = 32
+_BATCH = 16
 _BATCH_PIXELS = 2**25  # A batch holds whole frames until it is scaled.
 _BLOCK = 4096
 _SUSPECT = -4  # In log-odds. Of real patients, the strangest has a median of -5 and the usual one -12.
@@ -38,6 +39,7 @@ class Scanned:
     notes: ScanNotes
     index: SourceIndex
     files: list[str] | None
+    highlights: dict[int, Pixels] = field(default_factory=dict)
 
     @classmethod
     def of(cls, study: Study) -> "Scanned":
@@ -50,6 +52,7 @@ def scan(
     exam: Exam, model: Model, path: Path, *, threads: int, tell: Callable[[int, int | None], None]
 ) -> Scanned:
     """Each thread in turn decodes a batch, and then scales and scores it while the next decodes."""
+    highlights = Highlights(model)
     black = np.zeros((model.side, model.side, 3), np.uint8)
     size = min(max(_BATCH, model.trunk.batch), max(1, _BATCH_PIXELS // math.prod(exam.size)))
 
@@ -60,6 +63,7 @@ def scan(
         lost = np.array([one.picture is None for one in batch])
         features = model.embed(views)
         features[lost] = np.nan
+        highlights.offer(batch, features)
         return np.array([one.frame for one in batch], np.int64), lost, features, miniatures(views)
 
     def batches(captures: Iterator[Capture]) -> Iterator[list[Capture]]:
@@ -89,7 +93,7 @@ def scan(
     arrays: Arrays = {"frame": np.concatenate(frames), "lost": np.concatenate(losses), **appearance.arrays()}
     if exam.capture_times is not None:
         arrays["capture_time_s"] = exam.capture_times
-    return Scanned(path, arrays, exam.notes, exam.index, exam.files)
+    return Scanned(path, arrays, exam.notes, exam.index, exam.files, highlights.views())
 
 
 def apply_heads(model: Model, features_file: Path, *, has_outline: bool) -> Arrays:
