@@ -1,17 +1,20 @@
-"""The label table that the bundled model learns from: the data folder's labels, and three additions."""
+"""The label table that the bundled model learns from: the data folder's labels and boxes, our own, and made frames."""
 
 import csv
+from collections import defaultdict
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from villus.imaging import Pixels, encode_jpeg, load_view
+from villus.labels.boxes import BOXES, Box, format_boxes
 from villus.synthetic.drawing import draw, random_scene
-from villus.tables import write_table
+from villus.tables import class_name, write_table
 
-COLUMNS = ("path", "group", "split", "device", "motility", "organ", "findings")
+COLUMNS = ("path", "group", "split", "device", "motility", "organ", "findings", BOXES)
 OWN_LABELS = Path(__file__).with_name("motility.csv")
+OWN_BOXES = Path(__file__).with_name("boxes.csv")
 DRAWN = 360
 
 
@@ -19,10 +22,15 @@ def build_table(data: Path, work: Path, *, own_labels: bool = True) -> Path:
     devices = {row["path"]: row["device"] for row in _rows(data / "provenance.csv")}
     own = {row["path"]: row["motility"] for row in _rows(OWN_LABELS)} if own_labels else {}
     real = _rows(data / "labels.csv")
+    boxes = defaultdict(list)
+    for box in _rows(data / "boxes.csv") + (_rows(OWN_BOXES) if own_labels else []):
+        finding = box.get("finding") or class_name("findings", box["source_label"])
+        boxes[box["path"]].append(Box(finding, *(float(box[edge]) for edge in Box._fields[1:])))
     for row in real:
         row["device"] = devices[row["path"]]
         if row["split"] == "train":
             row["motility"] = row["motility"] or own.get(row["path"], "")
+        row[BOXES] = format_boxes(boxes[row["path"]])
         row["path"] = (data / row["path"]).as_posix()
     (work / "made").mkdir(parents=True, exist_ok=True)
     rows = real + _flexible(data, work, [row for row in real if row["split"] == "train"]) + _drawn(work)

@@ -5,37 +5,82 @@ gives the shipped model. Run it again to resume. It downloads two backbones from
 """
 
 import argparse
+import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from frames import build_table
+from organs import fit_organs, organ_features
 
 import villus
 from villus.cli.console import progress_bars
+from villus.evaluation.metrics import measure
+from villus.labels import LabelTable
+from villus.labels.writing import write_labels
 from villus.models import Head, Model, save_model
 from villus.models.model import BUNDLED
 from villus.models.record import TRUNK_FILE, WEIGHTS_FILE
+from villus.teaching.calibration import calibrate
 
-NAME = "villus-1"
-ARCH = "mobilenetv4_conv_small.e2400_r224_in1k"
-TWIN = villus.Settings(epochs=28, teacher="vit_small_patch14_dinov2.lvd142m", precision="int8")
-CONTINUED = villus.Settings(epochs=4, learning_rate=2e-4, precision="int8")
+NAME = "villus-2"
+TWIN = "--arch villus-lean --epochs 30 --teacher vit_small_patch14_dinov2.lvd142m"
+CONTINUED = "--epochs 5"
+UNSHIFTED = 0.75
+"""The share of the organs' calibration that the decoder takes out again. The rest undoes the refit's own bias."""
 TERMS = (
     "For research use. Trained on SEE-AI (Yokote et al.), Kvasir-Capsule (Smedsrud et al.) and GastroVision "
     "(Jha et al.), all CC BY 4.0; Kvasir-Capsule asks for written consent for commercial use. See the model card."
 )
 
 
-def with_calibration_of(twin: Model, continued: Model, out: Path) -> Model:
+def train(labels: Path, out: Path, *options: str) -> None:
+    """On two processes, which a CPU runs faster than one with two threads."""
+    if out.exists():
+        return
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"]
+    command = [
+        "-m",
+        "villus",
+        "train",
+        str(labels),
+        "--out",
+        str(out),
+        "--batch-size",
+        "64",
+        "--precision",
+        "int8",
+    ]
+    # Otherwise glibc hands each step's memory back to the system, and fetches it anew for the next.
+    keep = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), "4000000000")
+    subprocess.run([*torchrun, *command, *options], env=os.environ | keep, check=True)
+
+
+def finish_twin(network: Model, table: LabelTable, out: Path) -> Model:
+    table, features = organ_features(network, table)
+    taught, val = table.split == "train", table.split == "val"
+    head, labels = fit_organs(network, table.take(taught), features[taught]), table.tasks["organ"].take(val)
+    head, task = calibrate(head, head.logits(features[val]), labels, table.groups[val])
+    figures = measure(labels, head.probabilities(features[val]), table.groups[val]).model_dump()
+    facts = {
+        "name": out.name,
+        "tasks": network.tasks
+        | {"organ": task.model_copy(update={"shifts": tuple(UNSHIFTED * np.array(task.shifts))})},
+        "accuracy": network.record.accuracy | {"organ": figures},
+    }
+    record, heads = network.record.model_copy(update=facts), network.heads | {"organ": head}
+    return save_model(out, record, heads, _files(network), network.familiarity)
+
+
+def finish_shipped(twin: Model, continued: Model, table: LabelTable, out: Path) -> Model:
     """No patient is left to calibrate the shipped model on, so it takes the twin's settings and figures."""
-    heads = {}
+    heads = continued.heads | {"organ": fit_organs(continued, *organ_features(continued, table))}
     for name, task in twin.tasks.items():
-        raw = continued.heads[name]
-        heads[name] = Head(
-            raw.weight * task.scale, raw.bias * task.scale + np.float32(task.shifts), raw.multi_label
-        )
+        raw, shifts = heads[name], np.float32(task.shifts) / (UNSHIFTED if name == "organ" else 1)
+        heads[name] = Head(raw.weight * task.scale, raw.bias * task.scale + shifts, raw.multi_label)
     made_by = continued.record.made_by | {"twin": twin.record.made_by}
     made_by["accuracy_from"] = "The twin, trained without the val patients, who also set its calibration."
     facts = {
@@ -45,9 +90,12 @@ def with_calibration_of(twin: Model, continued: Model, out: Path) -> Model:
         "terms": TERMS,
         "made_by": made_by,
     }
-    files = {name: continued.folder / name for name in (TRUNK_FILE, WEIGHTS_FILE)}
     familiarity = replace(continued.familiarity, limit=twin.familiarity.limit)
-    return save_model(out, continued.record.model_copy(update=facts), heads, files, familiarity)
+    return save_model(out, continued.record.model_copy(update=facts), heads, _files(continued), familiarity)
+
+
+def _files(model: Model) -> dict[str, Path]:
+    return {name: model.folder / name for name in (TRUNK_FILE, WEIGHTS_FILE)}
 
 
 def main() -> None:
@@ -62,21 +110,18 @@ def main() -> None:
     options = parser.parse_args()
     work = options.work.resolve()
     table = villus.read_labels(build_table(options.data.resolve(), work))
+    write_labels(table.with_split(["train"] * len(table)), work / "everyone.csv")
+    network, twin, continued = work / "network", work / "twin", work / "continued"
+    train(work / "labels.csv", network, *TWIN.split())
+    if not twin.exists():
+        finish_twin(villus.load_model(network), table, twin)
+    train(work / "everyone.csv", continued, "--from", str(network), *CONTINUED.split())
+    if not (work / NAME).exists():
+        finish_shipped(villus.load_model(twin), villus.load_model(continued), table, work / NAME)
+    if options.install:
+        shutil.copytree(work / NAME, BUNDLED, dirs_exist_ok=True)
     with progress_bars(log=True) as progress:
-        if not (work / "twin").exists():
-            villus.train(table, out=work / "twin", arch=ARCH, settings=TWIN, progress=progress)
-        if not (work / "continued").exists():
-            everyone = table.with_split(["train"] * len(table))
-            villus.train(
-                everyone, out=work / "continued", start=work / "twin", settings=CONTINUED, progress=progress
-            )
-        if not (work / NAME).exists():
-            with_calibration_of(
-                villus.load_model(work / "twin"), villus.load_model(work / "continued"), work / NAME
-            )
-        if options.install:
-            shutil.copytree(work / NAME, BUNDLED, dirs_exist_ok=True)
-        villus.evaluate(work / "twin", table, out=work / "evaluation", progress=progress)
+        villus.evaluate(twin, table, out=work / "evaluation", progress=progress)
     print(f"Shipped model: {work / NAME}\nThe twin's figures: {work / 'evaluation' / 'evaluation.html'}")
 
 

@@ -29,6 +29,8 @@ from villus.models.record import (
 from villus.records import read_record
 
 BUNDLED = Path(__file__).with_name("bundled")
+SHIPPED = {"bundled": BUNDLED, "bundled-1": BUNDLED.with_name("bundled-1")}
+"""Earlier bundled models stay, because their studies need them for heat maps and teaching."""
 _REMEDY = "Copy the model's folder again, whole."
 
 
@@ -96,7 +98,7 @@ def load_model(folder: StrPath | Model | None = None, *, device: str = "cpu") ->
         raise VillusError(f"Unknown device '{device}'. Use 'cpu' or 'cuda'.")
     if isinstance(folder, Model):
         return folder if device in ("cpu", folder.device) else load_model(folder.folder, device=device)
-    folder = BUNDLED if folder is None or str(folder) == "bundled" else Path(folder).resolve()
+    folder = BUNDLED if folder is None else SHIPPED.get(str(folder)) or Path(folder).resolve()
     if not (folder / RECORD_FILE).is_file():
         raise ModelError(
             f"{folder} is not a model: it has no {RECORD_FILE}. "

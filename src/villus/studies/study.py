@@ -15,6 +15,7 @@ from villus.files import StrPath, sha256
 from villus.imaging import natural_key
 from villus.measures import DARK, Content, Marks
 from villus.models import Floats, Model, Task, load_model
+from villus.models.model import SHIPPED
 from villus.sections import Sections, review
 from villus.studies.edits import (
     ClockEdit,
@@ -177,10 +178,10 @@ class Study:
     def model(self) -> Model:
         """The model that scored this study, if it is still where it was."""
         source = read_source(self.folder)
-        model = load_model(source.model if source else None)
-        if model.hash != self.manifest.model.hash:
-            raise StudyError(f"The model that scored {self.name} has been replaced. Analyse the exam again.")
-        return model
+        for place in [source.model] if source and source.model else SHIPPED:
+            if (model := load_model(place)).hash == self.manifest.model.hash:
+                return model
+        raise StudyError(f"The model that scored {self.name} has been replaced. Analyse the exam again.")
 
 
 def seen_images(arrays: dict[str, NDArray[Any]]) -> Marks:

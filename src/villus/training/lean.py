@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from villus.errors import ModelError
 from villus.models import Preprocessing
 
 LEAN = "villus-lean"
@@ -33,8 +32,6 @@ class LeanTrunk(nn.Module):
 
     def __init__(self, donor: Any, side: int) -> None:
         super().__init__()
-        if side % 32:
-            raise ModelError(f"{LEAN} takes a side that is a multiple of 32, not {side}. Change --side.")
         self.side = side
         self.preprocessing = Preprocessing(side=side, mean=114 / 255, std=58 / 255)
         self.first_layers = {"rgb": "stem.0.0.weight"}
@@ -55,9 +52,9 @@ class LeanTrunk(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         fine = self.fine(self.stem(self._normalised(pixels)))
-        spatial = (self.detail(fine) + functional.interpolate(self.coarse(fine), scale_factor=2.0)).relu()
-        features = torch.cat([spatial.mean(dim=(2, 3)), spatial.amax(dim=(2, 3))], dim=1)
-        return functional.dropout(features, 0.1, self.training), spatial
+        spatial = (self.detail(fine) + functional.interpolate(self.coarse(fine), fine.shape[2:])).relu()
+        spatial = functional.dropout2d(spatial, 0.15, self.training)
+        return torch.cat([spatial.mean(dim=(2, 3)), spatial.amax(dim=(2, 3))], dim=1), spatial
 
     def imitate_donor(self, batches: Iterable[Tensor]) -> None:
         """Fit the new first layers to the donor's, which its other layers expect. Takes `STEM_STEPS` batches."""
@@ -65,7 +62,7 @@ class LeanTrunk(nn.Module):
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, STEM_STEPS)
         for pixels in map(self._normalised, batches):
             with torch.no_grad():
-                wanted = self._replaced[0](pixels)
+                wanted = self._replaced[0](pixels)[..., : self.side // 4, : self.side // 4]
             optimiser.zero_grad()
             functional.mse_loss(self.stem(pixels), wanted).backward()
             optimiser.step()

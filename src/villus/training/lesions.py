@@ -2,6 +2,7 @@
 
 A few patients show each finding, so a network soon learns their mucosa instead of their lesions. Grafts
 put every lesion on every patient and camera, and grafts of plain mucosa keep the seam from being a cue.
+Painting a lesion over shows the same scene without it.
 """
 
 from dataclasses import dataclass, field, replace
@@ -12,14 +13,17 @@ from numpy.typing import NDArray
 
 from villus.errors import TableError
 from villus.imaging import OpticalField, Pixels, find_field, read_image
+from villus.imaging.field import resize
 from villus.labels import LabelTable
 from villus.labels.boxes import BOXES, parse_boxes
 
 Spots = NDArray[np.float64]
 """A row for each box: its class's place, then x, y, half its width and half its height, in a view of side 1."""
 
-_GRAFTS = 0.4  # Of frames with no finding. Those that have one get a second less often.
+_GRAFTS = 0.5  # Of frames with no finding. Those that have one get a second less often.
+_HEALED = 0.25  # Of frames with small boxed lesions. As many have a harmless place painted over instead.
 _LARGEST = 0.19  # Half the side of a box that is still a lesion, and not the whole scene.
+_COARSE = 28
 _KEPT_FIELDS = 50_000
 
 
@@ -27,6 +31,8 @@ _KEPT_FIELDS = 50_000
 class Frame:
     view: Pixels
     spots: Spots = field(default_factory=lambda: np.empty((0, 5)))
+    healed: int | None = None
+    """The class whose lesions were all painted over."""
 
 
 def has_boxes(table: LabelTable) -> bool:
@@ -84,8 +90,20 @@ class Grafter:
             self.open = self.open & ~(motility.over(("bubbles", "turbid")).values == 1).any(axis=1)
 
     def offer(self, row: int, frame: Frame, rng: np.random.Generator) -> Frame:
-        """The frame, perhaps with a graft."""
+        """The frame, perhaps with a graft, or with its lesions or a harmless place painted over."""
         has = self.values[row] == 1
+        small = has.sum() == 1 and len(frame.spots) and frame.spots[:, 3:].max() < _LARGEST
+        if small and len(self.clean) and (chance := rng.random()) < 2 * _HEALED:
+            texture = self.frames.load(rng.choice(self.clean)).view
+            if chance < _HEALED:
+                return Frame(_paint_over(frame.view, frame.spots, texture), healed=int(has.argmax()))
+            elsewhere = frame.spots[:1].copy()
+            elsewhere[0, 1:3] = rng.uniform(0.15, 0.85, 2)
+            gaps = (
+                np.abs(frame.spots[:, 1:3] - elsewhere[:, 1:3]) - frame.spots[:, 3:] - 1.5 * elsewhere[:, 3:]
+            )
+            if (gaps.max(axis=1) > 0.03).all():
+                frame = replace(frame, view=_paint_over(frame.view, elsewhere, texture))
         if not (self.open[row] and len(self.donors)):
             return frame
         if rng.random() < _GRAFTS * (0.3 if has.any() else 1):
@@ -132,6 +150,24 @@ def _graft(frame: Frame, donor: Pixels, spot: Spots, rng: np.random.Generator) -
             view[top : top + size, left : left + size] = blend.clip(0, 255)
             return Frame(view, np.vstack([frame.spots, np.r_[spot[0], place, turned_sizes(spot[3:], turn)]]))
     return frame
+
+
+def _paint_over(view: Pixels, spots: Spots, texture: Pixels) -> Pixels:
+    """Fill the spots with the colour around them and the grain of another frame."""
+    size, middles = view.shape[1::-1], (np.arange(_COARSE, dtype=np.float32) + 0.5) / _COARSE
+    distance = np.min(
+        [
+            np.hypot((middles - x) / (1.6 * across + 0.04), (middles[:, None] - y) / (1.6 * down + 0.04))
+            for _, x, y, across, down in spots.tolist()
+        ],
+        axis=0,
+    )
+    coarse = resize(view, _COARSE, _COARSE)
+    hole = (distance < 0.9) | (cv2.erode(coarse[..., 0], np.ones((3, 3), np.uint8)) < 8)
+    colour = cv2.resize(cv2.inpaint(coarse, hole.view(np.uint8), 2, cv2.INPAINT_NS), size)
+    grain = cv2.subtract(texture, cv2.blur(texture, (15, 15)), dtype=cv2.CV_16S).clip(-20, 20)
+    share = cv2.resize((4 - 4 * distance).clip(0, 1), size) * (view[..., 0] > 0)
+    return np.asarray(cv2.blendLinear(cv2.add(colour, grain, dtype=cv2.CV_8U), view, share, 1 - share))
 
 
 def turned_sizes(halves: Spots, matrix: NDArray[np.float64]) -> Spots:

@@ -17,7 +17,7 @@ _NEVER = -50.0
 
 
 def as_shown(values: NDArray[np.int8], frames: Sequence[Frame]) -> NDArray[np.int8]:
-    """The findings of augmented frames: a graft adds one, and one that has left the view is unknown."""
+    """The findings of augmented frames: a graft adds one, healing takes one, and one out of view is unknown."""
     values = values.copy()
     for row, frame in zip(values, frames, strict=True):
         places, centres, halves = np.split(frame.spots, (1, 3), axis=1)
@@ -25,6 +25,8 @@ def as_shown(values: NDArray[np.int8], frames: Sequence[Frame]) -> NDArray[np.in
         probes = np.floor((centres + inward * halves.min(axis=1, keepdims=True) / 2) * len(frame.view))
         within = ((probes >= 0) & (probes < len(frame.view))).all(axis=1)
         x, y = probes[within].astype(int).T
+        if frame.healed is not None:
+            row[frame.healed] = 0
         row[places[:, 0].astype(int)] = UNKNOWN
         row[places[within, 0][frame.view[y, x].any(axis=1)].astype(int)] = 1
     return values

@@ -111,7 +111,7 @@ def is_segui(arch: str) -> bool:
 
 def build_trunk(arch: str, side: int | None, weights: str, trained: Preprocessing | None = None) -> Any:
     if arch == LEAN:
-        return LeanTrunk(create_backbone(DONOR, 0, weights), side or DEFAULT_SIDE)
+        return LeanTrunk(create_backbone(DONOR, 0, weights, drop_path_rate=0.1), side or DEFAULT_SIDE)
     if not is_segui(arch):
         return TimmTrunk(arch, side or DEFAULT_SIDE, weights, trained)
     from villus.training import segui
