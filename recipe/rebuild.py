@@ -5,7 +5,6 @@ gives the shipped model. Run it again to resume. It downloads two backbones from
 """
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
@@ -29,7 +28,7 @@ from villus.teaching.calibration import calibrate
 NAME = "villus-2"
 TWIN = "--arch villus-lean --epochs 30 --teacher vit_small_patch14_dinov2.lvd142m"
 CONTINUED = "--epochs 5"
-UNSHIFTED = 0.75
+UNSHIFTED = 0.5
 """The share of the organs' calibration that the decoder takes out again. The rest undoes the refit's own bias."""
 TERMS = (
     "For research use. Trained on SEE-AI (Yokote et al.), Kvasir-Capsule (Smedsrud et al.) and GastroVision "
@@ -38,7 +37,7 @@ TERMS = (
 
 
 def train(labels: Path, out: Path, *options: str) -> None:
-    """On two processes, which a CPU runs faster than one with two threads."""
+    """Always on two processes: their number changes the weights."""
     if out.exists():
         return
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"]
@@ -54,9 +53,7 @@ def train(labels: Path, out: Path, *options: str) -> None:
         "--precision",
         "int8",
     ]
-    # Otherwise glibc hands each step's memory back to the system, and fetches it anew for the next.
-    keep = dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), "4000000000")
-    subprocess.run([*torchrun, *command, *options], env=os.environ | keep, check=True)
+    subprocess.run([*torchrun, *command, *options], check=True)
 
 
 def finish_twin(network: Model, table: LabelTable, out: Path) -> Model:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from villus.cores import ordered_map
 from villus.errors import ExamError
 from villus.exams.finding import spread
@@ -99,5 +101,5 @@ def _read_png(path: Path) -> Pixels | None:
     with suppress(av.FFmpegError, OSError):
         for frame in decoder.decode(av.Packet(path.read_bytes())):
             if frame.format.name == "rgb24" and max(frame.width, frame.height) <= MAX_SIDE_PX:
-                return frame.to_ndarray()
+                return np.asarray(frame.to_ndarray(), np.uint8)
     return None
