@@ -11,6 +11,7 @@ from villus.imaging import load_view
 from villus.models.attention import heat_map
 
 pytest.importorskip("timm")
+onnx = pytest.importorskip("onnx")
 
 SIDE, MARGIN = 112, 30
 
@@ -48,6 +49,8 @@ def labels(tmp_path_factory):
 def test_the_lesion_is_learnt_and_the_heat_map_lies_on_it(labels, tmp_path):
     settings = villus.Settings(epochs=10, batch_size=16, side=64, weights="random", precision="int8")
     model = villus.train(labels, out=tmp_path / "m", arch="villus-lean", settings=settings)
+    assert "Sub" not in {node.op_type for node in onnx.load(model.folder / "trunk.onnx").graph.node}
+    assert model.record.made_by["int8_drift"] < 0.05
     assert model.record.accuracy["findings"]["macro_auc"]["value"] > 0.95
     misses = []
     for image in range(0, 40, 2):

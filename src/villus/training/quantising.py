@@ -50,7 +50,7 @@ def quantise_trunk(source: Path, views: Pixels, path: Path) -> None:
 
     first = next((place for place, node in enumerate(nodes) if node.op_type == "Conv"), 0)
     entry = nodes[first].input[0]
-    levels = _levels_as_steps(nodes[:first], weights, entry)
+    levels = _levels_as_steps(nodes, weights, entry)
     with quiet():
         quantization.quantize_static(
             path,
@@ -71,13 +71,14 @@ def quantise_trunk(source: Path, views: Pixels, path: Path) -> None:
         _feed_bytes(path, entry)
 
 
-def _levels_as_steps(before: list[Any], weights: dict[str, Floats], entry: str) -> dict[str, Any] | None:
-    """The int8 form of the normalised input in which a step is one grey level, if `before` only normalises."""
-    steps = [node for node in before if node.op_type != "Constant"]
-    if [node.op_type for node in steps] != ["Cast", "Transpose", "Sub", "Mul"] or steps[3].output[0] != entry:
+def _levels_as_steps(nodes: list[Any], weights: dict[str, Floats], entry: str) -> dict[str, Any] | None:
+    """The int8 form of `entry` in which a step is one grey level, if it is just the normalised pixels."""
+    if [node.op_type for node in nodes[:5]] != ["Cast", "Transpose", "Sub", "Mul", "Conv"]:
         return None
-    mean, scale = (weights[node.input[1]].item() for node in steps[2:])
-    return {"scale": np.array(scale, np.float32), "zero_point": np.array(round(mean), np.uint8)}
+    mean, scale = (weights.get(node.input[1], np.empty(0)) for node in nodes[2:4])
+    if (mean.size, scale.size, sum(entry in node.input for node in nodes)) != (1, 1, 1):
+        return None
+    return {"scale": np.array(scale.item(), np.float32), "zero_point": np.array(round(mean.item()), np.uint8)}
 
 
 def _feed_bytes(path: Path, entry: str) -> None:
