@@ -18,12 +18,12 @@ OWN_BOXES = Path(__file__).with_name("boxes.csv")
 DRAWN = 360
 
 
-def build_table(data: Path, work: Path, *, own_labels: bool = True) -> Path:
+def build_table(data: Path, work: Path) -> Path:
     devices = {row["path"]: row["device"] for row in _rows(data / "provenance.csv")}
-    own = {row["path"]: row["motility"] for row in _rows(OWN_LABELS)} if own_labels else {}
+    own = {row["path"]: row["motility"] for row in _rows(OWN_LABELS)}
     real = _rows(data / "labels.csv")
     boxes = defaultdict(list)
-    for box in _rows(data / "boxes.csv") + (_rows(OWN_BOXES) if own_labels else []):
+    for box in _rows(data / "boxes.csv") + _rows(OWN_BOXES):
         finding = box.get("finding") or class_name("findings", box["source_label"])
         boxes[box["path"]].append(Box(finding, *(float(box[edge]) for edge in Box._fields[1:])))
     for row in real:

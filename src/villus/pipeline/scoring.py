@@ -105,9 +105,10 @@ def apply_heads(model: Model, features_file: Path, *, has_outline: bool) -> Arra
             features = np.frombuffer(block, "<f2").reshape(-1, model.record.features).astype(np.float32)
             scores = {f"scores.{task}": values for task, values in model.score(features).items()}
             blocks.append(scores | {"unfamiliar": model.unfamiliar(features)})
-            strangeness += [model.familiarity.strangeness(features)] if model.familiarity else []
+            if model.familiarity and not has_outline:
+                strangeness.append(model.familiarity.strangeness(features))
     arrays = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
     # Warm, smooth scenes such as fur or food nearly pass for mucosa. With no lens outline, nearly is not enough.
-    if not has_outline and strangeness and (suspect := np.concatenate(strangeness) > _SUSPECT).mean() > 0.5:
+    if strangeness and (suspect := np.concatenate(strangeness) > _SUSPECT).mean() > 0.5:
         arrays["unfamiliar"] |= suspect
     return arrays

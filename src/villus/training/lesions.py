@@ -16,6 +16,7 @@ from villus.imaging import OpticalField, Pixels, find_field, read_image
 from villus.imaging.field import resize
 from villus.labels import LabelTable
 from villus.labels.boxes import BOXES, parse_boxes
+from villus.vocabulary import OBSCURED
 
 Spots = NDArray[np.float64]
 """A row for each box: its class's place, then x, y, half its width and half its height, in a view of side 1."""
@@ -45,7 +46,6 @@ class Frames:
     def __init__(self, table: LabelTable, side: int) -> None:
         self.table, self.side = table, side
         self._fields: dict[int, OpticalField] = {}
-        self._findings = table.tasks.get("findings")
         self._cells = table.columns[BOXES] if has_boxes(table) else None
 
     def load(self, row: int) -> Frame:
@@ -55,7 +55,7 @@ class Frames:
             if len(self._fields) < _KEPT_FIELDS:
                 self._fields[row] = lens
         boxes = parse_boxes(self._cells[row]) if self._cells is not None else []
-        if not boxes or not self._findings:
+        if not boxes:
             return Frame(lens.view(image, self.side))
         corners = np.array([box[1:] for box in boxes]).reshape(-1, 2, 2)
         if (corners[:, 1] > 1.05 * np.array(image.shape[1::-1])).any():
@@ -64,7 +64,7 @@ class Frames:
                 f"beyond that. Give {BOXES} in the pixels of the images as they are now."
             )
         corners = (corners - (lens.left, lens.top)) / (lens.width, lens.height)
-        places = [self._findings.classes.index(box.finding) for box in boxes]
+        places = [self.table.tasks["findings"].classes.index(box.finding) for box in boxes]
         spots = np.c_[places, corners.mean(axis=1), (corners[:, 1] - corners[:, 0]) / 2]
         return Frame(lens.view(image, self.side), spots)
 
@@ -87,7 +87,7 @@ class Grafter:
         # A lesion cannot be seen through froth or stool.
         self.open = table.tasks["findings"].known
         if motility := table.tasks.get("motility"):
-            self.open = self.open & ~(motility.over(("bubbles", "turbid")).values == 1).any(axis=1)
+            self.open = self.open & ~(motility.over(OBSCURED).values == 1).any(axis=1)
 
     def offer(self, row: int, frame: Frame, rng: np.random.Generator) -> Frame:
         """The frame, perhaps with a graft, or with its lesions or a harmless place painted over."""

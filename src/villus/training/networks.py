@@ -16,9 +16,9 @@ from villus.models import Head, Model, Preprocessing
 from villus.models.model import check_file
 from villus.models.record import WEIGHTS_FILE
 from villus.training.lean import DONOR, LEAN, LeanTrunk
+from villus.training.pooled import CHANNELS, PooledTrunk, layer
 
 DEFAULT_SIDE = 128
-_CHANNELS = 192
 
 
 def create_backbone(arch: str, side: int, weights: str, **options: Any) -> Any:
@@ -47,11 +47,8 @@ def create_backbone(arch: str, side: int, weights: str, **options: Any) -> Any:
         ) from error
 
 
-class TimmTrunk(nn.Module):
-    """A backbone's last map, narrowed, then pooled twice: means describe the scene, maxima a small lesion."""
-
-    features = 2 * _CHANNELS
-    pooling = "mean_max"
+class TimmTrunk(PooledTrunk):
+    """A backbone's last map, narrowed."""
 
     def __init__(self, arch: str, side: int, weights: str, trained: Preprocessing | None = None) -> None:
         super().__init__()
@@ -65,22 +62,15 @@ class TimmTrunk(nn.Module):
         self.preprocessing = Preprocessing(side=side, mean=mean, std=std)
         self.channels_last = getattr(self.backbone, "output_fmt", None) == "NHWC"
         channels = self.backbone.feature_info.channels()[-1]
-        self.neck = nn.Sequential(
-            nn.Conv2d(channels, _CHANNELS, 1, bias=False), nn.BatchNorm2d(_CHANNELS), nn.ReLU()
-        )
+        self.neck = layer(channels, CHANNELS)
         first = next(
             name for name, weight in self.named_parameters() if weight.ndim == 4 and weight.shape[1] == 3
         )
         self.first_layers = {"rgb": first}
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        mean, std = self.preprocessing.mean, self.preprocessing.std
-        last = self.backbone((pixels - 255 * mean) * (1 / (255 * std)))[-1]
-        spatial = self.neck(last.permute(0, 3, 1, 2) if self.channels_last else last)
-        return torch.cat([spatial.mean(dim=(2, 3)), spatial.amax(dim=(2, 3))], dim=1), spatial
-
-    def for_export(self) -> nn.Module:
-        return self
+    def spatial_map(self, normalised: Tensor) -> Tensor:
+        last = self.backbone(normalised)[-1]
+        return self.neck(last.permute(0, 3, 1, 2) if self.channels_last else last)
 
 
 class Network(nn.Module):
