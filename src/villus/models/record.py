@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from villus.records import Record
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 RECORD_FILE = "model.json"
 TRUNK_FILE = "trunk.onnx"
 HEADS_FILE = "heads.safetensors"
@@ -64,6 +64,25 @@ class SecondLookRecord(Record):
         return self
 
 
+class LandmarkAccuracy(Record):
+    """How one landmark fared, in the left-out exams in which the model gave it without a doubt."""
+
+    exams: int = Field(ge=0)
+    right: int = Field(ge=0)
+    reach: int | None = Field(default=None, ge=0)
+    """The images to each side that hold the truth 9 times in 10. None with too few exams to say."""
+
+
+class LandmarkMeasurement(Record):
+    """The model's landmarks against known ones. Only this can make a landmark `high`."""
+
+    basis: str
+    """A hash of all that placed the landmarks. The measurement lapses when that changes."""
+    images: tuple[int, int]
+    """The shortest and the longest exam that was measured."""
+    landmarks: dict[str, LandmarkAccuracy]
+
+
 class ModelRecord(Record):
     """An older record is migrated in memory only, because studies know a model by its file's hash."""
 
@@ -81,6 +100,7 @@ class ModelRecord(Record):
     precision: Literal["fp32", "int8"] = "fp32"
     tasks: dict[str, Task]
     second_look: SecondLookRecord | None = None
+    landmarks: LandmarkMeasurement | None = None
     patients: tuple[str, ...] = ()
     """The groups whose frames trained the trunk or a head."""
     tuned_on: tuple[str, ...] = ()
