@@ -34,7 +34,14 @@ def stretch(*parts):
 def test_landmarks_and_transit_times(standard):
     found = summary(standard.folder)
     assert [mark["frame"] for mark in found["landmarks"].values()] == [20, 80, 230]
-    assert set(found["landmarks"]["first_colon"]) == {"frame", "time_s", "interval", "confidence"}
+    assert set(found["landmarks"]["first_colon"]) == {
+        "frame",
+        "time_s",
+        "interval",
+        "confidence",
+        "rough",
+        "clear",
+    }
     assert found["landmarks"]["first_colon"]["time_s"] == 115
     assert [one["minutes"] for one in found["transits"].values()] == [0.5, 1.25]
     assert found["complete"] is True

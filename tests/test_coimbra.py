@@ -116,7 +116,7 @@ def test_every_table_and_the_figure_are_written(drawn, reproduced):
     assert all(row.correct == 6 and row.correct_recall > 0.8 for row in reproduced.table1)
 
 
-def test_the_saved_model_is_confident_only_inside_its_areas(drawn, reproduced):
+def test_the_saved_model_is_clear_only_inside_its_areas(drawn, reproduced):
     model = load_model(drawn / "out" / "model")
     assert {path.suffix for path in model.folder.iterdir()} == {".json", ".safetensors"}
     features = embed_stills(model, [drawn / f"0-{frame}.png" for frame in range(32)])
@@ -124,18 +124,18 @@ def test_the_saved_model_is_confident_only_inside_its_areas(drawn, reproduced):
 
     def marks(model, track):
         return [
-            (mark.image, mark.confidence)
+            (mark.image, mark.clear)
             for mark in sections_for(model, evidence_from(model, features, track=track)).landmarks.values()
             if mark
         ]
 
-    assert marks(model, track) == [(3, "low"), (8, "high"), (24, "high")]
-    assert marks(model, None) == [(3, "low"), (8, "low"), (24, "low")]
+    assert marks(model, track) == [(3, False), (8, True), (24, True)]
+    assert marks(model, None) == [(3, False), (8, False), (24, False)]
     head = model.heads["organ"]
     taught = replace(
         model, heads={"organ": Head(head.weight[[0, 1, 2, 2]], np.array([0, 0, 0, -9], np.float32))}
     )
-    assert marks(taught, None) == [(3, "low"), (8, "low")]
+    assert marks(taught, None) == [(3, False), (8, False)]
 
 
 def test_analyze_takes_the_saved_model(drawn, reproduced, tmp_path, cli):

@@ -77,6 +77,8 @@ def answers(study):
     """What a summary of format 1 said, but for what made it."""
     found = summary(study)
     found["clock"] = {key: found["clock"][key] for key in ("basis", "duration_s")}
+    for mark in filter(None, found["landmarks"].values()):
+        mark.pop("rough", None), mark.pop("clear", None)
     keys = ("study", "frames", "complete", "landmarks", "transits", "clock", "sections", "measures", "edits")
     return {key: found[key] for key in keys} | {"model": found["made_by"]["model_hash"]}
 
@@ -90,9 +92,17 @@ def test_a_version_1_cohort_gives_the_answers_that_it_gave(clinic):
         path: path.read_bytes() for name in ("study.json", "edits.jsonl") for path in clinic.glob(f"*/{name}")
     }
     refresh_cohort(clinic)
+    for mark in filter(None, before["S2"]["landmarks"].values()):  # Only an unearned `high` changes.
+        mark["confidence"] = "low"
+    before["S2"]["transits"]["gastric"]["provisional"] = True
+    before["S2"]["transits"]["small_bowel"] |= {"status": "provisional", "provisional": True}
     assert {name: answers(clinic / name) for name in before} == before
     for old, new in zip(table, rows(clinic / "cohort.csv"), strict=True):
         del old["warnings"]
+        old = {
+            key: one for key, one in old.items() if not key.endswith(("confidence", "provisional", "status"))
+        }
+        assert "high" not in new.values()
         assert old.items() <= new.items()
     assert [
         (one["study"], one["label"], one["frame"], one["comment"]) for one in rows(clinic / "findings.csv")

@@ -28,7 +28,7 @@ def places(sections):
 
 
 def confidences(sections):
-    return [mark.confidence for mark in sections.landmarks.values() if mark]
+    return ["high" if mark.clear else "low" for mark in sections.landmarks.values() if mark]
 
 
 @pytest.mark.parametrize("scores", [soft, lambda shown: np.eye(4)[shown], lambda shown: soft(shown) ** 0.02])

@@ -33,7 +33,9 @@ def automatic(*runs, confidence="high", cut_short=False):
 
 def test_a_confirmed_landmark_moves_its_section_and_leaves_the_others():
     edited = review(automatic(), confirmed={"first_colon": 900})
-    assert edited.landmarks["first_colon"] == Landmark(image=900, interval=(900, 900), confidence="confirmed")
+    assert edited.landmarks["first_colon"] == Landmark(
+        image=900, interval=(900, 900), confidence="confirmed", rough=False, clear=True
+    )
     assert edited.landmarks["first_small_bowel"] == automatic().landmarks["first_small_bowel"]
     assert np.bincount(edited.organ()).tolist() == [40, 120, 740, 100]
 
@@ -142,13 +144,17 @@ def test_an_organ_that_was_not_seen_has_no_transit_and_a_late_start_gives_a_boun
 
 
 def test_landmarks_are_reported_in_source_frames():
-    reports = describe_landmarks(automatic((1, 160), (2, 840)), 5 * np.arange(1000), HALF_SECONDS)
+    reports = describe_landmarks(
+        automatic((1, 160), (2, 840), confidence="low"), 5 * np.arange(1000), HALF_SECONDS
+    )
     assert reports["first_stomach"] is None
     assert reports["first_small_bowel"].model_dump(mode="json") == {
         "frame": 800,
         "time_s": 80,
         "interval": [750, 850],
-        "confidence": "high",
+        "confidence": "low",
+        "rough": True,
+        "clear": False,
     }
 
 

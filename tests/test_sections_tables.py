@@ -34,7 +34,7 @@ def test_segment_prints_landmarks_in_source_frames(tmp_path, cli):
     assert result["landmarks"]["first_stomach"] is None
     assert result["landmarks_absent"] == {"first_stomach": "starts_beyond"}
     valve = result["landmarks"]["first_colon"]
-    assert (valve["frame"], valve["time_s"], valve["confidence"]) == (1800, 360, "high")
+    assert (valve["frame"], valve["time_s"], valve["confidence"]) == (1800, 360, "low")
     assert result["transits"]["small_bowel"]["minutes"] == 5
 
 

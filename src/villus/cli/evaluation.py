@@ -13,10 +13,14 @@ def evaluate(
     subject: Annotated[
         Path, typer.Argument(metavar="MODEL", help="A model, 'bundled', or a folder of studies.")
     ],
-    truth: Annotated[
-        Path, typer.Argument(metavar="LABELS.csv", help="A label table; for studies, true landmarks.")
-    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets JSON and an HTML page.")],
+    truth: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[LABELS.csv]",
+            help="A label table. For studies, true landmarks; default: the confirmed ones.",
+        ),
+    ] = None,
     split: Annotated[
         str | None, typer.Option(metavar="train|val|test|all", help="Default: test, else val, else all.")
     ] = None,
@@ -40,4 +44,8 @@ def evaluate(
         show_accuracy(result.tasks, f"split '{result.split}'")
         for name, figures in result.by_device.items():
             show_accuracy(figures.tasks, f"device '{name}'")
+    elif result.model:
+        for sentence in result.measurement:
+            say(sentence)
+        say(f'To use this measurement: villus rescore "{subject}" --model "{out / result.model}"')
     say(f"Page: {out / ('evaluation.html' if isinstance(result, Evaluation) else 'landmarks.html')}")

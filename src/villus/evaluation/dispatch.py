@@ -1,21 +1,19 @@
 """`evaluate`: a model against a label table, or studies against their true landmarks."""
 
-from pathlib import Path
-
-from villus.errors import file_errors
-from villus.evaluation.landmarks import LandmarkEvaluation, evaluate_landmarks
+from villus.errors import VillusError, file_errors
+from villus.evaluation.landmarks import LandmarkEvaluation, evaluate_studies
 from villus.evaluation.model import Evaluation, evaluate_model
 from villus.files import StrPath
 from villus.labels import LabelTable
 from villus.models import Model
 from villus.progress import Progress, silent
-from villus.studies import find_studies, open_study
+from villus.studies import find_studies, open_studies
 
 
 @file_errors()
 def evaluate(
     subject: StrPath | Model,
-    truth: StrPath | LabelTable,
+    truth: StrPath | LabelTable | None = None,
     *,
     out: StrPath,
     split: str | None = None,
@@ -26,15 +24,14 @@ def evaluate(
     """Write figures as JSON and HTML in `out`.
 
     `subject` is a model (or `"bundled"`) and `truth` a label table; or `subject` is a folder of studies,
-    whose landmarks from before any review are compared with the table `truth`.
+    whose landmarks from before any review are compared with the table `truth` or, without one, with those
+    that readers confirmed. `out` then also gets a copy of their model that keeps the measurement.
     `quick` measures a model without its second look.
     """
     if isinstance(subject, Model) or isinstance(truth, LabelTable) or not find_studies(subject):
+        if truth is None:
+            raise VillusError("Give a model and a label table, or a folder of studies.")
         return evaluate_model(
             subject, truth, out=out, split=split, quick=quick, device=device, progress=progress
         )
-    studies = map(open_study, find_studies(Path(subject)))
-    automatic = {
-        study.name: (study.computed.scores.sections, study.frames, study.clock.time_s) for study in studies
-    }
-    return evaluate_landmarks(automatic, truth, out)
+    return evaluate_studies(open_studies(subject), truth, out)

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from villus.records import Record
 from villus.sections import Landmark, Sections, tolerance
 from villus.vocabulary import LANDMARKS
+
+RIGHT_WITHIN_S = 300
 
 
 @dataclass(frozen=True)
@@ -20,11 +23,8 @@ class Comparison:
     error: int | None
     """Automatic less true. A missed landmark counts from where the sections leave the passage: the
     exam's start or its end, as a rule. Giving no answer therefore never improves a figure."""
-    tolerance: float
-
-    @property
-    def right(self) -> bool:
-        return self.found is not None and self.error is not None and abs(self.error) <= self.tolerance
+    right: bool
+    """Given, and within `tolerance` of the truth; where there is a clock, also within `RIGHT_WITHIN_S`."""
 
 
 class LandmarkFigures(Record):
@@ -40,22 +40,28 @@ class LandmarkFigures(Record):
     coverage: float | None
     """The share of the landmarks given whose interval holds the truth. An invented one does not."""
     median_width: float | None
+    right: float | None
+    """The share of the landmarks given that are right. An invented one is not."""
     high: float | None
     """The share of the landmarks given that are `high`."""
     high_right: float | None
-    """The share of `high` landmarks within 400 images of the truth, or 5% of the exam if that is less."""
+    """The share of `high` landmarks that are right."""
 
 
-def compare(sections: Sections, truth: Mapping[str, int | None]) -> list[Comparison]:
+def compare(
+    sections: Sections, truth: Mapping[str, int | None], time_s: NDArray[np.floating] | None = None
+) -> list[Comparison]:
     """Compare each landmark that `truth` names."""
     furthest = np.maximum.accumulate(sections.organ())
     comparisons = []
     for name, true in truth.items():
         passage = int(np.searchsorted(furthest, LANDMARKS.index(name) + 1))
         error = None if true is None else passage - true
-        comparisons.append(
-            Comparison(name, true, sections.landmarks[name], error, tolerance(sections.images))
-        )
+        found, right = sections.landmarks[name], False
+        if found and true is not None:
+            apart_s = 0 if time_s is None else np.nan_to_num(abs(time_s[found.image] - time_s[true]))
+            right = bool(abs(found.image - true) <= tolerance(sections.images) and apart_s <= RIGHT_WITHIN_S)
+        comparisons.append(Comparison(name, true, found, error, right))
     return comparisons
 
 
@@ -75,6 +81,7 @@ def landmark_figures(comparisons: Sequence[Comparison]) -> LandmarkFigures:
         mean_error=_mean(errors),
         coverage=_mean(covered),
         median_width=_percentile([mark.interval[1] - mark.interval[0] + 1 for _, mark in given], 50),
+        right=_mean([one.right for one, _ in given]),
         high=_mean([mark.confidence == "high" for _, mark in given]),
         high_right=_mean([one.right for one, mark in given if mark.confidence == "high"]),
     )

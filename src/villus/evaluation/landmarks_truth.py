@@ -1,4 +1,4 @@
-"""Read a table of true landmarks."""
+"""True landmarks, from a table or from the readers."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from villus.clocks import image_at
 from villus.errors import TableError
 from villus.files import StrPath
+from villus.studies import Study
 from villus.tables import Table, class_name, read_table
 from villus.tables.landmarks import landmark_heading
 from villus.vocabulary import LANDMARK_WORDS, LANDMARKS
@@ -35,6 +36,17 @@ class TrueLandmarks:
             image = 0 if frame is None else image_at(np.asarray(frames, np.int64), frame)
             images[name] = image if image > 0 else None
         return images
+
+
+def confirmed_truth(study: Study) -> TrueLandmarks | None:
+    """The landmarks that a reader or a sheet confirmed or removed, if any. The others are not judged."""
+    frames: dict[str, int | None] = {}
+    for name, mark in study.sections.landmarks.items():
+        if mark and mark.confidence == "confirmed":
+            frames[name] = int(study.frames[mark.image])
+        elif study.sections.absent.get(name) == "removed":
+            frames[name] = None
+    return TrueLandmarks(study.name, frames, study.name) if frames else None
 
 
 def _frame_columns(table: Table) -> dict[str, str]:

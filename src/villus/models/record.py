@@ -79,7 +79,7 @@ class LandmarkMeasurement(Record):
     basis: str
     """A hash of all that placed the landmarks. The measurement lapses when that changes."""
     images: tuple[int, int]
-    """The shortest and the longest exam that was measured."""
+    """The shortest and the longest exam for which it holds."""
     landmarks: dict[str, LandmarkAccuracy]
 
 

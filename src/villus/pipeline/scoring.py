@@ -1,5 +1,6 @@
 """A model's heads and the sections, from a scan's stored features."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 from villus import __version__
 from villus.measures import Content, Marks
 from villus.models import Floats, Model
-from villus.sections import evidence_from, no_sections, sections_for
+from villus.sections import Sections, evidence_from, no_sections, sections_for
 from villus.studies.layers import ModelUsed, Scan, Scores, Timing, current, digest, seen_images
 from villus.studies.store import ANALYSIS_FOLDER
 
@@ -23,17 +24,25 @@ def scores_of(study: Path, scan: Scan, timing: Timing, model: Model, earlier: Sc
         return kept
     path = study / ANALYSIS_FOLDER / scan.features_file
     scores, unfamiliar = _apply_heads(model, path, has_outline=scan.index.field.found)
-    sections = no_sections(len(scan.frame))
-    if "organ" in model.tasks:
-        seen, features = seen_images(scan, unfamiliar), np.memmap(path, "<f2", "r").reshape(-1, scan.features)
-        evidence = evidence_from(
-            model, features, track=timing.track, scored=scores, unfamiliar=~seen & ~scan.lost
-        )
-        resting = Content((), None, seen, scan.drift, timing.clock).resting
-        sections = sections_for(model, replace(evidence, cut_short=scan.notes.cut_short, resting=resting))
+    sections = sections_of(study, scan, timing, model, scores, unfamiliar)
     return Scores(
         inputs=inputs, model=ModelUsed.of(model), sections=sections, scores=scores, unfamiliar=unfamiliar
     )
+
+
+def sections_of(
+    study: Path, scan: Scan, timing: Timing, model: Model, scores: Mapping[str, Floats], unfamiliar: Marks
+) -> Sections:
+    """The automatic sections for these probabilities. Landmarks are measured through here too."""
+    if "organ" not in model.tasks:
+        return no_sections(len(scan.frame))
+    path, seen = study / ANALYSIS_FOLDER / scan.features_file, seen_images(scan, unfamiliar)
+    features = np.memmap(path, "<f2", "r").reshape(-1, scan.features)
+    evidence = evidence_from(
+        model, features, track=timing.track, scored=scores, unfamiliar=~seen & ~scan.lost
+    )
+    resting = Content((), None, seen, scan.drift, timing.clock).resting
+    return sections_for(model, replace(evidence, cut_short=scan.notes.cut_short, resting=resting))
 
 
 def _apply_heads(model: Model, features_file: Path, *, has_outline: bool) -> tuple[dict[str, Floats], Marks]:

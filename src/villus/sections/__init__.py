@@ -1,5 +1,6 @@
 """From per-frame organ scores to sections, landmarks and transit times."""
 
+from villus.sections.confidence import FEWEST_EXAMS, describe_measurement
 from villus.sections.decoder import find_sections, sections_for
 from villus.sections.edits import review
 from villus.sections.evidence import Evidence, evidence_from
@@ -9,6 +10,7 @@ from villus.sections.times import LandmarkReport, Transit, describe_landmarks, t
 from villus.sections.words import Where, describe_warnings
 
 __all__ = [
+    "FEWEST_EXAMS",
     "REASONS",
     "UNKNOWN",
     "Evidence",
@@ -20,6 +22,7 @@ __all__ = [
     "Transit",
     "Where",
     "describe_landmarks",
+    "describe_measurement",
     "describe_warnings",
     "evidence_from",
     "find_sections",

@@ -1,172 +1,102 @@
-"""From a belief to landmarks, with intervals and a confidence that are meant to hold."""
+"""A landmark is `high` only when its model has earned that on whole exams with known landmarks."""
 
+import hashlib
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from villus.sections.evidence import Evidence
-from villus.sections.priors import BACK_IN_BOWEL, BACK_IN_STOMACH, FURTHEST, ORGAN, Belief
-from villus.sections.result import Landmark, Reason, Sections, assemble, tolerance
-from villus.sections.votes import Votes
-from villus.vocabulary import LANDMARKS, ORGANS
+from villus.models import Head, Task
+from villus.models.record import LandmarkAccuracy, LandmarkMeasurement
+from villus.sections.result import Landmark, Sections
+from villus.vocabulary import LANDMARK_WORDS
 
-METHOD = "Villus's run-aware decoder"
-CALIBRATED_ON = (
-    "Intervals and confidence were calibrated on simulated scores along the organ boundaries of real exams "
-    "(Galar 1 to 60 and a quarter of Rhode Island), not on whole exams with images."
+PROMISED = 0.9
+"""The share of the measured landmarks that must be right, and that a measured interval holds."""
+RULED_OUT, RISK = 0.8, 0.05
+"""Exams are enough when a model that is right only this often would do as well with at most this chance."""
+FEWEST_EXAMS = math.ceil(math.log(RISK) / math.log(RULED_OUT))
+
+_ROUGH = "so every landmark is low and its interval is rough."
+_WAY_OUT = (
+    f"To earn high, confirm the landmarks of at least {FEWEST_EXAMS} exams, then teach or evaluate the model."
+)
+UNKNOWN_CLASSIFIER = f"Villus has not measured this classifier on whole exams, {_ROUGH}"
+NOT_MEASURED = f"This model has not been measured on whole exams, {_ROUGH} {_WAY_OUT}"
+_LAPSED = (
+    "This model was measured with another organ head or decoder, or with a different choice of second look, "
+    f"{_ROUGH} Evaluate it again."
 )
 
-PROBABLE, DOUBTFUL = 0.7, 0.2
-"""The belief from which a passage between two long sections gets a landmark, and any passage a warning."""
-SURE = 0.93
-"""The belief within tolerance of a `high` landmark."""
-TAIL = 0.01
-MARGIN = (0.06, 0.3, 0.4)
-"""Added to each side of an interval, in tolerances: a wrong run that touches a junction leaves no trace."""
-SOUND_EXAM, SOUND_SECTION = 0.88, 0.7
-"""The share of votes that must agree with the sections for a `high` landmark."""
-EARLIEST_COLON = 0.12
-"""The share of an exam before which the colon seldom begins."""
-VISIT = (1.3, 0.06, 1.3)
-"""The shortest earlier run, in tolerances, that casts doubt on a landmark. About one capsule in fifteen
-slips into the duodenum and back, often for a few dozen images."""
 
-Organs = NDArray[np.int8]
+def placing_hash(trunk_hash: str, task: Task, head: Head, *others: str) -> str:
+    """Equal for as long as the same exam gets the same landmarks. Other heads and the model's name are no part."""
+    hashed = hashlib.sha256(repr((trunk_hash, task.classes, others)).encode())
+    for values in (head.weight, head.bias, task.decoder_shifts or ()):
+        hashed.update(np.asarray(values, "<f4").tobytes())
+    return hashed.hexdigest()[:24]
 
 
-def judge(belief: Belief, votes: Votes, evidence: Evidence, *, biased: bool) -> Sections:
-    section, entries = _split(belief, votes, biased)
-    organ = _with_returns(belief, section, entries)
-    weight = votes.shares.sum(axis=0)
-    against = weight * (votes.shares[section, np.arange(len(votes))] < votes.shares.max(axis=0))
-    wrong = float(against.sum() / max(weight.sum(), 1e-9))
-    distrust = _distrust(against * (organ == section), wrong, entries, evidence, biased)
-    shaky = np.bincount(section, against, 4) > (1 - SOUND_SECTION) * np.bincount(section, weight, 4)
-    shaky |= [name in evidence.unproven for name in ORGANS]
+def is_earned(accuracy: LandmarkAccuracy) -> bool:
+    """Right 9 times in 10, on enough exams to rule out 8 in 10 by an exact one-sided binomial test."""
+    from scipy.special import bdtrc
 
-    found = {}
-    for entered, image in entries.items():
-        crossed_again = np.any((section == entered) & (organ < entered))
-        trusted = not (distrust or crossed_again or shaky[entered] or shaky[section[image - 1]])
-        margin = MARGIN[entered - 1] * (np.interp(wrong, (0, 0.015), (0.3, 1)) if trusted else 2)
-        landmark = _landmark(belief, entered - 1, image, float(margin), trusted)
-        if visit := _earlier_visit(votes, section, entered, image):
-            interval = (min(visit, landmark.interval[0]), landmark.interval[1])
-            landmark = Landmark(image=image, interval=interval, confidence="low")
-        found[LANDMARKS[entered - 1]] = landmark
+    if not accuracy.exams or accuracy.right / accuracy.exams < PROMISED:
+        return False
+    return bool(bdtrc(accuracy.right - 1, accuracy.exams, RULED_OUT) <= RISK)
 
-    unknown = _not_in_model(evidence)
-    sections = assemble(organ, found, method=METHOD, cut_short=evidence.cut_short, reasons=unknown)
-    presence = dict(zip(LANDMARKS, belief.entries.sum(axis=1), strict=True))
-    possible = {
-        name: _quantile(belief, LANDMARKS.index(name), 0.5)
-        for name in sections.absent
-        if presence[name] >= DOUBTFUL
+
+def reach_of(errors: Sequence[int | None]) -> int | None:
+    """The error that the next exam stays within 9 times in 10 (a conformal quantile). That takes nine exams.
+
+    None among the `errors` is an invented landmark, which no interval holds.
+    """
+    rank = math.ceil(round(PROMISED * (len(errors) + 1), 6))
+    sizes = sorted(abs(error) for error in errors if error is not None)
+    return sizes[rank - 1] if rank <= len(sizes) else None
+
+
+def with_confidence(sections: Sections, measured: LandmarkMeasurement | None) -> Sections:
+    """Give clear landmarks the confidence and intervals that a measurement has earned, if it holds here."""
+    if measured is None:
+        return sections.model_copy(update={"calibrated_on": NOT_MEASURED})
+    if measured.basis != sections.basis:
+        return sections.model_copy(update={"calibrated_on": _LAPSED})
+    shortest, longest = measured.images
+    if not shortest <= sections.images <= longest:
+        why = f"This model's measurement holds for exams of {shortest:,} to {longest:,} images, {_ROUGH}"
+        return sections.model_copy(update={"calibrated_on": why})
+    landmarks = {
+        name: mark and _measured(mark, measured.landmarks.get(name), sections.images)
+        for name, mark in sections.landmarks.items()
     }
-    doubtful = tuple(name for name in sections.absent if name in possible or name in unknown or distrust)
     return sections.model_copy(
-        update={
-            "doubtful": doubtful,
-            "possible": possible,
-            "warnings": tuple(distrust),
-            "calibrated_on": CALIBRATED_ON,
-        }
+        update={"landmarks": landmarks, "calibrated_on": " ".join(describe_measurement(measured))}
     )
 
 
-def _quantile(belief: Belief, landmark: int, share: float) -> int:
-    """Of the landmark's place, given that the exam has it."""
-    below = np.cumsum(belief.entries[landmark])
-    return int(belief.edges[np.searchsorted(below, share * below[-1])])
+def _measured(mark: Landmark, accuracy: LandmarkAccuracy | None, images: int) -> Landmark:
+    if not mark.clear or accuracy is None or accuracy.reach is None:
+        return mark
+    interval = (max(1, mark.image - accuracy.reach), min(images - 1, mark.image + accuracy.reach))
+    confidence = "high" if is_earned(accuracy) else "low"
+    return mark.model_copy(update={"interval": interval, "rough": False, "confidence": confidence})
 
 
-def _split(belief: Belief, votes: Votes, biased: bool) -> tuple[Organs, dict[int, int]]:
-    """The furthest organ reached at each image, and the image at which each organ is entered."""
-    images = int(belief.edges[-1])
-    entries: dict[int, int] = {}
-    earliest = 1
-    for landmark, needed in enumerate(belief.needed):
-        image = max(earliest, _quantile(belief, landmark, 0.5))
-        # Only a section as short as a wrong run can be mistaken for one.
-        ample = min(votes.motion[:image].sum(), votes.motion[image:].sum()) > 1.1 * tolerance(images)
-        enough = PROBABLE if ample and not biased else needed
-        if belief.entries[landmark].sum() >= enough and image < images:
-            entries[landmark + 1], earliest = image, image + 1
-    opening = np.diff(belief.edges) * (belief.edges[:-1] < min(entries.values(), default=images))
-    held = np.bincount(FURTHEST, opening @ belief.phases)
-    section = np.full(images, held[: min(entries, default=4)].argmax(), np.int8)
-    for organ, image in entries.items():
-        section[image:] = organ
-    return section, entries
+def describe_measurement(measured: LandmarkMeasurement | None) -> list[str]:
+    """A sentence for each landmark: how it fared, and what `high` still takes."""
+    if measured is None:
+        return [NOT_MEASURED]
+    return [_describe(LANDMARK_WORDS[name], accuracy) for name, accuracy in measured.landmarks.items()]
 
 
-def _with_returns(belief: Belief, section: Organs, entries: dict[int, int]) -> Organs:
-    organ = section.copy()
-    for phase in (BACK_IN_STOMACH, BACK_IN_BOWEL):
-        if FURTHEST[phase] in entries:
-            back = np.repeat(belief.phases[:, phase] > 0.5, np.diff(belief.edges))
-            back &= section == FURTHEST[phase]
-            back[entries[FURTHEST[phase]]] = False
-            organ[back] = ORGAN[phase]
-    return organ
-
-
-def _landmark(belief: Belief, landmark: int, image: int, margin: float, trusted: bool) -> Landmark:
-    images = int(belief.edges[-1])
-    near = abs(belief.edges[:-1] - image) <= tolerance(images)
-    pad = math.ceil(margin * tolerance(images))
-    # The belief at an edge stands for the images half-way to its neighbours.
-    first, last = np.searchsorted(
-        belief.edges, [_quantile(belief, landmark, end) for end in (TAIL, 1 - TAIL)]
-    )
-    low = min(image, int(belief.edges[first - 1 : first + 1].sum() + 1) // 2)
-    high = max(image, int(belief.edges[last : last + 2].sum()) // 2)
-    return Landmark(
-        image=image,
-        interval=(max(1, low - pad), min(images - 1, high + pad)),
-        confidence="high" if trusted and belief.entries[landmark, near].sum() >= SURE else "low",
-    )
-
-
-def _earlier_visit(votes: Votes, section: Organs, entered: int, image: int) -> int | None:
-    """Where a run of votes for an organ begins, well before its landmark: an error, or the first entry."""
-    allowed = tolerance(len(votes))
-    window, stop = max(3, round(VISIT[entered - 1] * allowed)), max(0, image - round(allowed))
-    ahead = (votes.shares[entered] > votes.shares[entered - 1]) * votes.motion * (section == entered - 1)
-    runs = np.flatnonzero(_window_sums(ahead[: stop + window], window)[:stop] > 0.85 * window)
-    return max(1, int(runs[0])) if len(runs) else None
-
-
-def _window_sums(values: NDArray[np.floating], window: int) -> NDArray[np.float64]:
-    total = np.r_[0, np.cumsum(values, dtype=np.float64)]
-    return total[window:] - total[:-window]
-
-
-def _distrust(
-    against: NDArray[np.floating], wrong: float, entries: dict[int, int], evidence: Evidence, biased: bool
-) -> list[str]:
-    """The reason, if there is one, for which no landmark of this exam can be `high`."""
-    window = math.ceil(1.5 * tolerance(len(against))) + 2
-    if evidence.unfamiliar_share > 0.5:
-        why = f"{evidence.unfamiliar_share:.0%} of the frames are unlike those the model knows"
-    elif biased:
-        why = "The organ scores often name a later organ than the exam's course allows"
-    elif wrong > 1 - SOUND_EXAM:
-        why = f"{wrong:.0%} of the organ scores contradict the anatomical order"
-    elif np.any(_window_sums(against, window) > 0.8 * window):
-        why = "A long stretch of organ scores contradicts the anatomical order"
-    elif entries.get(3, len(against)) < EARLIEST_COLON * len(against):
-        why = "The colon begins unusually early, as it does when a classifier calls the small bowel colon"
-    else:
-        return []
-    return [f"{why}, so every landmark needs checking."]
-
-
-def _not_in_model(evidence: Evidence) -> dict[str, Reason]:
-    """Zeros alone do not show a missing class: hard decisions may just never name an organ."""
-    lacks = [
-        name in evidence.unproven and not np.any(evidence.scores[:, organ] > 0)
-        for organ, name in enumerate(ORGANS)
-    ]
-    return {name: "not_in_model" for place, name in enumerate(LANDMARKS) if lacks[place] or lacks[place + 1]}
+def _describe(landmark: str, accuracy: LandmarkAccuracy) -> str:
+    if not accuracy.exams:
+        return f"The {landmark} stays low: the model gave it without a doubt in no left-out exam."
+    record = f"The {landmark} was right in {accuracy.right} of {accuracy.exams} left-out exams"
+    if is_earned(accuracy):
+        return f"{record}, which earns high."
+    for more in range(1, 2 * FEWEST_EXAMS):
+        if is_earned(LandmarkAccuracy(exams=accuracy.exams + more, right=accuracy.right + more)):
+            return f"{record}, and stays low until it is right in {more} more."
+    return f"{record}, and stays low: high takes 9 in 10."

@@ -7,8 +7,9 @@ from villus.models.methods import METHODS
 from villus.sections.bias import find_bias
 from villus.sections.cells import Cutter
 from villus.sections.chain import Errors, infer, learn
-from villus.sections.confidence import judge
+from villus.sections.confidence import placing_hash, with_confidence
 from villus.sections.evidence import Evidence
+from villus.sections.judging import judge
 from villus.sections.movement import measure_movement
 from villus.sections.priors import Anatomy, Belief
 from villus.sections.result import Sections, no_sections
@@ -48,9 +49,10 @@ def _decode(votes: Votes, change: Floats) -> Belief:
 
 
 def sections_for(model: Model, evidence: Evidence) -> Sections:
-    """Divide an exam by the method that the model's record names."""
+    """Divide an exam by the method that the model's record names, with the confidence that it has earned."""
     sections: Sections = resolve_name(METHODS[model.record.kind].sections)(model, evidence)
-    return sections
+    basis = placing_hash(model.trunk_hash, model.tasks["organ"], model.heads["organ"], evidence.second_look)
+    return with_confidence(sections.model_copy(update={"basis": basis}), model.record.landmarks)
 
 
 def network_sections(_model: Model, evidence: Evidence) -> Sections:

@@ -59,6 +59,7 @@ def review(
             "doubtful": doubtful,
             "possible": {name: image for name, image in sections.possible.items() if name in doubtful},
             "warnings": sections.warnings if unsettled else (),
+            "basis": sections.basis,
             "calibrated_on": sections.calibrated_on,
         }
     )
@@ -104,8 +105,9 @@ def _landmarks(
             # The reader found an earlier organ, so the one that seemed to open the exam is entered in it.
             landmark = Landmark(image=0, interval=(0, 0), confidence="low")
         if name in confirmed:
+            image = confirmed[name]
             found[name] = Landmark(
-                image=confirmed[name], interval=(confirmed[name],) * 2, confidence="confirmed"
+                image=image, interval=(image, image), confidence="confirmed", rough=False, clear=True
             )
         elif landmark is None or name in removed or earliest > latest:
             continue

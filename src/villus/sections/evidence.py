@@ -32,6 +32,8 @@ class Evidence:
     Name the classes that the model lacks here too."""
     resting: NDArray[np.bool_] | None = None
     """The images in which the pixels show a rest. Used together with `features`."""
+    second_look: str = ""
+    """A hash of any other network that had a say in `scores`. A model's measurement holds only for the same."""
 
     @property
     def unfamiliar_share(self) -> float:

@@ -36,6 +36,10 @@ REASONS: dict[Reason, str] = {
     "not_in_model": "the model does not know one of the organs that meet there",
 }
 """Why a landmark is absent, in words for a report."""
+_EARLIER = (
+    "An earlier Villus placed these landmarks, with a model that was not measured on whole exams, "
+    "so every landmark is low and its interval is rough."
+)
 
 
 class Landmark(Record):
@@ -44,6 +48,10 @@ class Landmark(Record):
     image: int
     interval: tuple[int, int]
     confidence: Confidence
+    rough: bool = True
+    """The interval is the decoder's own. Otherwise it was measured on left-out exams, or a reader set it."""
+    clear: bool = False
+    """Nothing in this exam casts doubt on it. Only such a landmark is measured, and can be `high`."""
 
 
 class Run(Record):
@@ -70,7 +78,24 @@ class Sections(Record):
     warnings: tuple[str, ...] = ()
     """Only those that name no place. `describe_warnings` gives them all."""
     method: str
+    basis: str = ""
+    """A hash of all that placed the landmarks. A model's measurement holds only for the same."""
     calibrated_on: str = ""
+    """What the confidence and the intervals rest on, in words for a report."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unearned_confidence(cls, stored: Any) -> Any:
+        """Studies of formats 1 and 2 hold a `high` that no measurement earned."""
+        if not isinstance(stored, dict) or "basis" in stored or not isinstance(stored.get("landmarks"), dict):
+            return stored
+        landmarks = {
+            name: mark | {"confidence": "low", "clear": True}
+            if isinstance(mark, dict) and mark.get("confidence") == "high"
+            else mark
+            for name, mark in stored["landmarks"].items()
+        }
+        return stored | {"landmarks": landmarks, "calibrated_on": _EARLIER if any(landmarks.values()) else ""}
 
     @model_validator(mode="before")
     @classmethod
@@ -93,8 +118,11 @@ class Sections(Record):
 
 
 def tolerance(images: int) -> float:
-    """How many images a landmark may be off and still be right: specialists differ by a median of 400."""
-    return min(400, 0.05 * images)
+    """How many images a landmark may be off and still be right.
+
+    Specialists differ by a median of 400. Among key frames, each of which stands for minutes, it is 2% of the exam.
+    """
+    return float(np.clip(0.02 * images, 1, 400))
 
 
 def run_starts(values: NDArray[np.generic]) -> NDArray[np.intp]:
@@ -144,6 +172,7 @@ def assemble(
         absent=absent,
         returns=tuple(run for run in runs if UNKNOWN < run.organ < furthest[run.start]),
         method=method,
+        basis="",
     )
 
 

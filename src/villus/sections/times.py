@@ -20,6 +20,10 @@ class LandmarkReport(Record):
     time_s: float | None
     interval: tuple[int, int]
     confidence: Confidence
+    rough: bool
+    """The interval is the decoder's own, and was not measured."""
+    clear: bool
+    """Nothing in this exam casts doubt on the landmark."""
 
 
 class Transit(Record):
@@ -53,6 +57,8 @@ def describe_landmarks(
                 time_s=None if np.isnan(seconds) else round(seconds, 3),
                 interval=(int(frames[landmark.interval[0]]), int(frames[landmark.interval[1]])),
                 confidence=landmark.confidence,
+                rough=landmark.rough,
+                clear=landmark.clear,
             )
     return reports
 

@@ -147,7 +147,8 @@ class Method(Record):
             found[name] = Landmark(
                 image=image,
                 interval=(max(1, image - pad), min(images - 1, image + pad)),
-                confidence="high" if inside and evidence.unfamiliar_share <= 0.5 else "low",
+                confidence="low",
+                clear=inside and evidence.unfamiliar_share <= 0.5,
             )
         unknown: dict[str, Reason] = {
             name: "not_in_model"
@@ -156,21 +157,7 @@ class Method(Record):
         }
         method = f"Coimbra's four-section fit on {RULES[self.classifier.rule]}"
         sections = assemble(organ, found, method=method, cut_short=evidence.cut_short, reasons=unknown)
-        return sections.model_copy(
-            update={"calibrated_on": self._basis(), "doubtful": tuple(sections.absent)}
-        )
-
-    def _basis(self) -> str:
-        records = "; ".join(
-            f"{area.correct} of {area.estimates} estimates of {name.replace('_', ' ')} in its area were correct"
-            for name, area in self.areas.items()
-        )
-        confidence = (
-            f"A landmark is high when the capsule's position lies in an area learned from them ({records})."
-            if records
-            else "They gave no high-confidence areas, which need positions, so every landmark is low."
-        )
-        return f"Intervals come from the errors on this model's {self.exams} training exams. {confidence}"
+        return sections.model_copy(update={"doubtful": tuple(sections.absent)})
 
 
 def coimbra_sections(model: Model, evidence: Evidence) -> Sections:

@@ -62,7 +62,7 @@ def estimates(left_out: Sequence[LeftOut], correct_within: int) -> list[Estimate
                         share=mark.found.image / images,
                         true_share=None if mark.truth is None else mark.truth / images,
                         position=(x, y) if placed else None,
-                        in_area=mark.found.confidence == "high" if placed and mark.name in areas else None,
+                        in_area=mark.found.clear if placed and mark.name in areas else None,
                     )
                 )
     return found
