@@ -112,6 +112,7 @@ def rising(times: Times, rows: NDArray[np.intp], where: Callable[[int], str]) ->
     if not len(rows):
         return seconds
     if times.kind == "clock":
+        _check_afternoon(seconds, rows, where)
         seconds = past_midnight(seconds)
     elif times.kind == "date" or seconds[0] > 1e9:  # Unix time is a date too.
         seconds = np.round(seconds - seconds[0] // DAY_S * DAY_S, 6)
@@ -127,6 +128,21 @@ def rising(times: Times, rows: NDArray[np.intp], where: Callable[[int], str]) ->
             "if they are milliseconds, name their column time_ms."
         )
     return seconds
+
+
+def _check_afternoon(
+    seconds: NDArray[np.float64], rows: NDArray[np.intp], where: Callable[[int], str]
+) -> None:
+    """After 12:30, 01:00 is as likely from a 12-hour clock as from the next night."""
+    earlier, later = seconds[:-1], seconds[1:]
+    if (unclear := (earlier < 13 * 3600) & (earlier - later > 6 * 3600) & (later >= 3600)).any():
+        place = unclear.argmax()
+        hour, rest = divmod(int(later[place]), 3600)
+        minutes = f"{rest // 60:02}:{rest % 60:02}"
+        raise TableError(
+            f"{where(rows[place + 1])}: {hour:02}:{minutes} could be in the afternoon or on the next day. "
+            f"Write {hour + 12}:{minutes} for the afternoon, or {hour + 24}:{minutes} for the next day."
+        )
 
 
 def _by_frame(

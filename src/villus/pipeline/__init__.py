@@ -3,5 +3,16 @@
 from villus.pipeline.analysis import Analysed, Analysis, analyze
 from villus.pipeline.refresh import refresh, refresh_cohort
 from villus.pipeline.rescoring import Rescored, rescore
+from villus.pipeline.worklist import WorklistItem, worklist
 
-__all__ = ["Analysed", "Analysis", "Rescored", "analyze", "refresh", "refresh_cohort", "rescore"]
+__all__ = [
+    "Analysed",
+    "Analysis",
+    "Rescored",
+    "WorklistItem",
+    "analyze",
+    "refresh",
+    "refresh_cohort",
+    "rescore",
+    "worklist",
+]

@@ -5,29 +5,57 @@ from villus.readings.edits import (
     Edit,
     Entry,
     EpisodeEdit,
+    EventEdit,
     FindingEdit,
+    Form,
+    FormEdit,
     LabelEdit,
     LandmarkEdit,
+    NewFindingEdit,
+    RedoEdit,
     ReturnEdit,
+    SignEdit,
     UndoEdit,
 )
-from villus.readings.fold import Finding, Reading, Verdict
+from villus.readings.findings import Finding, Verdict
+from villus.readings.fold import Reading
+from villus.readings.history import Step
 from villus.readings.log import EDITS_FILE, EditLog, read_log
+from villus.readings.scores import Cecdai, Half, Lewis, Stenosis, Tertile, Ulcers, Villi
+from villus.readings.terms import CHOICES, FINDING_TYPES, FINDINGS_TASK, INDICATIONS
 
 __all__ = [
+    "CHOICES",
     "EDITS_FILE",
+    "FINDINGS_TASK",
+    "FINDING_TYPES",
+    "INDICATIONS",
+    "Cecdai",
     "ClockEdit",
     "Edit",
     "EditLog",
     "Entry",
     "EpisodeEdit",
+    "EventEdit",
     "Finding",
     "FindingEdit",
+    "Form",
+    "FormEdit",
+    "Half",
     "LabelEdit",
     "LandmarkEdit",
+    "Lewis",
+    "NewFindingEdit",
     "Reading",
+    "RedoEdit",
     "ReturnEdit",
+    "SignEdit",
+    "Stenosis",
+    "Step",
+    "Tertile",
+    "Ulcers",
     "UndoEdit",
     "Verdict",
+    "Villi",
     "read_log",
 ]

@@ -1,20 +1,37 @@
 """What an edit must satisfy before it is logged, whether it comes from the page or from Python."""
 
 from collections.abc import Mapping
+from itertools import dropwhile
 
 from villus.errors import StudyError
 from villus.models import Task
-from villus.readings.classes import offered_classes, spell_class
-from villus.readings.edits import Edit, Entry, EpisodeEdit, FindingEdit, LabelEdit, UndoEdit
-from villus.readings.fold import FINDINGS_TASK, Reading
+from villus.readings.classes import offered_classes, spell_class, spell_type
+from villus.readings.edits import (
+    Edit,
+    Entry,
+    EpisodeEdit,
+    EventEdit,
+    FindingEdit,
+    LabelEdit,
+    NewFindingEdit,
+    RedoEdit,
+    SignEdit,
+    UndoEdit,
+    subjects,
+)
+from villus.readings.fold import Reading, fold
 from villus.readings.log import EditLog
+from villus.readings.terms import UNCLASSIFIED
+from villus.tables import plain_name
+from villus.vocabulary import KNOWN_TASKS
 
 
-def checked_entry(edit: Edit, log: EditLog, reader: str, tasks: Mapping[str, Task], frames: int) -> Entry:
-    """The edit as it goes in the log of an exam of so many frames, with its class spelt as Villus spells it."""
+def checked_entry(
+    edit: Edit, log: EditLog, reading: Reading, tasks: Mapping[str, Task], frames: int
+) -> Entry | None:
+    """The edit as it goes in the log, with its class spelt as Villus spells it. None if it would change nothing."""
     if any((getattr(edit, place, None) or 0) >= frames for place in ("frame", "end")):
         raise StudyError(f"The edit lies beyond the exam, whose frames run from 0 to {frames - 1:,}.")
-    reading = log.readings.get(reader) or Reading(reader)
     offered = offered_classes(tasks, reading.classes)
     match edit:
         case EpisodeEdit() if not edit.start <= edit.frame <= edit.end:
@@ -27,15 +44,68 @@ def checked_entry(edit: Edit, log: EditLog, reader: str, tasks: Mapping[str, Tas
             if label == "none" and isinstance(edit, EpisodeEdit):
                 raise StudyError("'none' is no class, so it has no episodes. Name the episode's class.")
             edit = edit.model_copy(update={"task": task, "label": label})
+        case NewFindingEdit() if not edit.span[0] <= edit.frame <= edit.span[1]:
+            raise StudyError(
+                f"Frame {edit.frame:,} is not among the finding's frames. Choose its picture among those."
+            )
         case FindingEdit() if not reading.finding(edit.target):
-            raise StudyError(f"{reader} has no such finding. It may have been removed since.")
-        case FindingEdit(label=str(label)):
-            _, label = spell_class(FINDINGS_TASK, label, offered)
-            if label == "none":
-                raise StudyError("A finding cannot be of the type 'none'. Remove it instead.")
-            edit = edit.model_copy(update={"label": label})
-        case UndoEdit() if edit.target not in log.in_force:
+            raise StudyError(f"{reading.reader} has no such finding. It may have been removed since.")
+        case NewFindingEdit(label=str(label)) | FindingEdit(label=str(label)):
+            edit = edit.model_copy(update={"label": spell_type(label, offered)})
+        case EventEdit():
+            task = plain_name(edit.task)
+            if own := {task, plain_name(edit.name or "")} & KNOWN_TASKS.keys():
+                raise StudyError(f"'{own.pop()}' is built into Villus. Name an event of your own.")
+            others = {name: classes for name, classes in offered.items() if name != task}
+            edit = EventEdit(task=task, name=edit.name and spell_class(edit.name, edit.name, others)[0])
+        case SignEdit() if missing := missing_before_signing(reading):
+            raise StudyError(f"The report cannot be signed yet. {' '.join(missing)}")
+    entry = Entry(reader=reading.reader, fingerprint=log.fingerprint, edit=edit)
+    if isinstance(edit, UndoEdit | RedoEdit):
+        _check_target(edit, log, reading)
+    elif fold([entry], {reading.reader: reading})[reading.reader].says_the_same(reading):
+        return None
+    return entry
+
+
+def missing_before_signing(reading: Reading) -> list[str]:
+    """What the reader must still do, a sentence each."""
+    missing = [
+        f"Give the finding at frame {finding.frame:,} a type."
+        for finding in reading.findings
+        if finding.label == UNCLASSIFIED
+    ]
+    for name, half in reading.form.cecdai or ():
+        if bool(half.inflammation) != bool(half.extent):
+            missing.append(f"Give the CECDAI's {name} half both an inflammation and an extent, or neither.")
+    if not reading.form.conclusion:
+        missing.append("Write a conclusion.")
+    return missing
+
+
+def _check_target(edit: UndoEdit | RedoEdit, log: EditLog, reading: Reading) -> None:
+    target = log.made.get(edit.target)
+    if target is None:
+        raise StudyError("This study has no such edit.")
+    if target.reader != reading.reader:
+        raise StudyError(f"That edit is {target.reader}'s, and only they can {edit.kind} it.")
+    if isinstance(edit, UndoEdit):
+        if target.id not in log.in_force:
             raise StudyError("That edit is already undone.")
-        case UndoEdit() if (author := log.in_force[edit.target].reader) != reader:
-            raise StudyError(f"That edit is {author}'s, and only they can undo it.")
-    return Entry(reader=reader, fingerprint=log.fingerprint, edit=edit)
+    elif target.id in log.in_force:
+        raise StudyError("That edit is not undone, so there is nothing to redo.")
+    else:
+        _check_redo(target, log, reading)
+
+
+def _check_redo(target: Entry, log: EditLog, reading: Reading) -> None:
+    later = dropwhile(lambda entry: entry is not target, log.made.values())
+    standing = (entry for entry in later if entry.id in log.in_force and entry.reader == target.reader)
+    if any(subjects(entry.edit) & subjects(target.edit) for entry in standing):
+        raise StudyError(
+            "That cannot be redone, because a newer edit has set the same thing. Undo that first."
+        )
+    if isinstance(target.edit, FindingEdit) and not reading.finding(target.edit.target):
+        raise StudyError("That cannot be redone, because its finding is gone. Bring the finding back first.")
+    if isinstance(target.edit, SignEdit):
+        raise StudyError("A withdrawn signature cannot be redone. Sign the report again.")

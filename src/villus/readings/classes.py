@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from villus.errors import TableError, VillusError
+from villus.errors import StudyError, TableError, VillusError
 from villus.models import Task
+from villus.readings.terms import FINDING_TYPES, FINDINGS_TASK, finding_type
 from villus.tables import class_name, plain_name
 from villus.vocabulary import KNOWN_TASKS, NOT_TASKS
 
@@ -46,6 +47,16 @@ def spell_class(task: str, label: str, offered: Classes) -> tuple[str, str]:
             f"'{task}' has a fixed set of classes: {', '.join(offered[task])}. Add '{label}' as a new event."
         )
     return task, label
+
+
+def spell_type(text: str, offered: Classes) -> str:
+    """A finding's type as Villus spells it."""
+    name = finding_type(text)
+    if name not in FINDING_TYPES:
+        _, name = spell_class(FINDINGS_TASK, text, offered)
+    if name == "none":
+        raise StudyError("A finding cannot be of the type 'none'. Remove it instead.")
+    return name
 
 
 def check_task_name(task: str, others: Iterable[str] = ()) -> None:

@@ -1,97 +1,39 @@
 """The one fold from edits to readings. It knows nothing of the model, so no analysis can change its result."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
 
 from villus.clocks import Readings
 from villus.readings.edits import (
+    Box,
     ClockEdit,
+    Edit,
     Entry,
     EpisodeEdit,
+    EventEdit,
     FindingEdit,
-    Judgement,
+    Form,
+    FormEdit,
     LabelEdit,
     LandmarkEdit,
+    NewFindingEdit,
     ReturnEdit,
+    SignEdit,
 )
-
-FINDINGS_TASK = "findings"
-_BUCKET = 64
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """A lesion that a reader accepted or labelled. `frame` is the one that they saw; `id` never changes."""
-
-    id: str
-    reader: str
-    label: str
-    frame: int
-    start: int
-    end: int
-    comment: str = ""
-    shown: tuple[tuple[int, int], ...] = ()
-    """The ranges that the reader said show it. Of an accepted episode, that is only `frame`."""
-
-    def shows(self, start: int, end: int) -> bool:
-        """Whether the reader said so of all these frames."""
-        return any(first <= start and end <= last for first, last in self.shown)
+from villus.readings.findings import ByPlace, Finding, Verdict
+from villus.readings.terms import FINDINGS_TASK
+from villus.vocabulary import KNOWN_TASKS
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    """What a reader said of an episode. It covers the frames that the episode had then, and no others."""
+@dataclass(frozen=True)
+class Signature:
+    """A reader's latest signature. It holds only while the reading and its facts are those that were `signed`."""
 
-    id: str
-    task: str
-    label: str
-    frame: int
-    start: int
-    end: int
-    verdict: Judgement | None = None
-    comment: str = ""
-    finding: str | None = None
-    """The id of the finding that an acceptance made, or joined."""
-
-
-T = TypeVar("T", bound=Finding | Verdict)
-
-
-def _buckets(start: int, end: int) -> range:
-    return range(start // _BUCKET, end // _BUCKET + 1)
-
-
-class _ByPlace(Generic[T]):
-    """Findings or verdicts by id, which can also be looked up by their frames without going through them all."""
-
-    def __init__(self) -> None:
-        self.by_id: dict[str, T] = {}
-        self._buckets: dict[int, tuple[str, ...]] = {}
-
-    def __copy__(self) -> "_ByPlace[T]":
-        other = _ByPlace[T]()
-        other.by_id, other._buckets = self.by_id.copy(), self._buckets.copy()
-        return other
-
-    def touching(self, start: int, end: int) -> list[T]:
-        keys: list[str] = []
-        for bucket in _buckets(start, end):
-            keys += self._buckets.get(bucket, ())
-        near = [self.by_id[key] for key in dict.fromkeys(keys)]
-        return [one for one in near if one.start <= end and start <= one.end]
-
-    def put(self, item: T) -> None:
-        self.drop(item.id)
-        self.by_id[item.id] = item
-        for bucket in _buckets(item.start, item.end):
-            self._buckets[bucket] = (*self._buckets.get(bucket, ()), item.id)
-
-    def drop(self, key: str) -> None:
-        if item := self.by_id.pop(key, None):
-            for bucket in _buckets(item.start, item.end):
-                self._buckets[bucket] = tuple(other for other in self._buckets[bucket] if other != key)
+    id: str = field(compare=False)
+    at: str = field(compare=False)
+    signed: SignEdit
 
 
 @dataclass(eq=False)
@@ -103,11 +45,16 @@ class Reading:
     """The frame at which each was confirmed, or None if it was removed."""
     returns: list[ReturnEdit] = field(default_factory=list)
     clock: Readings | None = None
+    clock_is_burned_in: bool = False
+    form: Form = field(default_factory=Form)
+    signature: Signature | None = None
+    version: str = ""
+    """A hash of the edits in force that a signature covers."""
     classes: dict[tuple[str, str], None] = field(default_factory=dict)
     """Each task and class that the reader has named."""
     _labels: list[LabelEdit] = field(default_factory=list)
-    _findings: _ByPlace[Finding] = field(default_factory=_ByPlace)
-    _verdicts: _ByPlace[Verdict] = field(default_factory=_ByPlace)
+    _findings: ByPlace[Finding] = field(default_factory=ByPlace)
+    _verdicts: ByPlace[Verdict] = field(default_factory=ByPlace)
 
     @property
     def findings(self) -> list[Finding]:
@@ -131,57 +78,107 @@ class Reading:
             elif one.verdict == "accepted" and not one.finding:
                 shown.append(LabelEdit(task=one.task, label=one.label, start=one.frame, end=one.frame))
         for finding in self.findings:
-            shown += [
-                LabelEdit(task=FINDINGS_TASK, label=finding.label, start=start, end=end)
-                for start, end in finding.shown
-            ]
+            if label := finding.model_class:
+                shown += [
+                    LabelEdit(task=FINDINGS_TASK, label=label, start=start, end=end)
+                    for start, end in finding.shown
+                ]
         return [*rejected, *self._labels, *shown]
 
     def finding(self, key: str | None) -> Finding | None:
         """The finding with this id."""
         return self._findings.by_id.get(key or "")
 
+    def accepts(self, key: str) -> bool:
+        """Whether the acceptance that the entry with this id made still stands."""
+        return key in self._verdicts.by_id and self._verdicts.by_id[key].verdict == "accepted"
+
+    def says_the_same(self, other: "Reading") -> bool:
+        """Whether the two differ in nothing but the edits that led to them."""
+        return self._said == other._said
+
+    @property
+    def _said(self) -> tuple[object, ...]:
+        placed = (self.landmarks, self.returns, self.clock)
+        return placed, self.form, self.signature, self._labels, self._findings.by_id, self._verdicts.by_id
+
     def _apply(self, entry: Entry) -> None:
+        if _bears_on_the_report(entry.edit):
+            self.version = hashlib.sha256(f"{self.version}{entry.id}".encode()).hexdigest()[:16]
         match edit := entry.edit:
             case LandmarkEdit():
                 self.landmarks[edit.name] = edit.frame
-            case ReturnEdit():
+            case ReturnEdit() if self.returns[-1:] != [edit]:
                 self.returns.append(edit)
             case ClockEdit():
-                self.clock = edit.readings
+                self.clock, self.clock_is_burned_in = edit.readings, edit.burned_in
+            case FormEdit():
+                self.form = self.form.model_copy(update=edit.changes)
+            case SignEdit():
+                self.signature = Signature(entry.id, entry.at, edit)
+            case NewFindingEdit():
+                self._find(entry.id, edit)
             case LabelEdit():
                 self._label(entry.id, edit)
             case EpisodeEdit():
                 self._judge(entry.id, edit)
             case FindingEdit():
                 self._amend(edit)
+            case EventEdit():
+                self._rename(edit.task, edit.name)
 
     def _label(self, key: str, edit: LabelEdit) -> None:
         self.classes[edit.task, edit.label] = None
-        if edit.label == "none" or not edit.present:
+        denies = edit.label == "none" or not edit.present
+        if denies:
             self._deny(edit)
-            self._labels.append(edit)
-        elif edit.task != FINDINGS_TASK:
-            self._labels.append(edit)
+        if denies or edit.task != FINDINGS_TASK:
+            if self._labels[-1:] != [edit]:
+                self._labels.append(edit)
         elif not self._showing(edit.label, edit.start, edit.end):  # Labelled twice, it is still one finding.
             span = (edit.start, edit.end)
             self._findings.put(Finding(key, self.reader, edit.label, edit.start, *span, shown=(span,)))
 
+    def _find(self, key: str, edit: NewFindingEdit) -> None:
+        start, end = edit.span
+        finding = Finding(
+            key,
+            self.reader,
+            edit.label,
+            edit.frame,
+            start,
+            end,
+            comment=edit.comment,
+            shown=((edit.frame, edit.frame),),
+            relevance=edit.relevance,
+            size_mm=edit.size_mm,
+            box=edit.box,
+        )
+        twins = (replace(one, id=key) for one in self._findings.touching(edit.frame, edit.frame))
+        if finding not in twins:  # Made twice, it is still one finding.
+            self._keep(finding)
+
+    def _keep(self, finding: Finding) -> None:
+        self._findings.put(finding)
+        if finding.model_class:
+            self.classes[FINDINGS_TASK, finding.model_class] = None
+
     def _showing(self, label: str, start: int, end: int) -> Finding | None:
         near = self._findings.touching(start, end)
-        return next((one for one in near if one.label == label and one.shows(start, end)), None)
+        return next((one for one in near if one.model_class == label and one.shows(start, end)), None)
 
     def _deny(self, edit: LabelEdit) -> None:
         """Open again the episodes that were accepted on these frames, and cut the frames out of their findings."""
         for verdict in self._verdicts.touching(edit.start, edit.end):
-            label = (self.finding(verdict.finding) or verdict).label
+            made = self.finding(verdict.finding)
+            label = made.model_class if made else verdict.label
             denied = verdict.task == edit.task and edit.label in ("none", label)
             if denied and verdict.verdict == "accepted" and edit.start <= verdict.frame <= edit.end:
                 self._verdicts.put(replace(verdict, verdict=None, finding=None))
         if edit.task != FINDINGS_TASK:
             return
         for finding in self._findings.touching(edit.start, edit.end):
-            if edit.label not in ("none", finding.label):
+            if edit.label not in ("none", finding.model_class):
                 continue
             parts = (
                 part
@@ -193,7 +190,10 @@ class Reading:
                 self._findings.drop(finding.id)
             elif shown != finding.shown:
                 start, end = shown[0][0], shown[-1][1]
-                self._findings.put(replace(finding, shown=shown, frame=start, start=start, end=end))
+                finding = replace(finding, shown=shown, start=start, end=end)
+                if edit.start <= finding.frame <= edit.end:
+                    finding = replace(finding, frame=start, box=None)
+                self._findings.put(finding)
 
     def _judge(self, key: str, edit: EpisodeEdit) -> None:
         earlier = [
@@ -204,39 +204,38 @@ class Reading:
         new = Verdict(key, edit.task, edit.label, edit.frame, edit.start, edit.end)
         verdict = min(earlier, key=lambda one: abs(one.frame - edit.frame), default=new)
         said = edit.model_fields_set
-        if "verdict" in said and not (edit.verdict == verdict.verdict == "accepted"):
+        same_frames = (verdict.start, verdict.end) == (edit.start, edit.end)
+        repeated = edit.verdict == verdict.verdict and (edit.verdict == "accepted" or same_frames)
+        if "verdict" in said and not repeated:
             self._verdicts.drop(verdict.id)
-            self._findings.drop(
-                verdict.id
-            )  # Its own finding goes with it, and one that it only joined stays.
+            self._findings.drop(verdict.id)  # Its own finding goes too; one that it only joined stays.
             verdict = replace(new, verdict=edit.verdict, comment=verdict.comment)
             if edit.verdict == "accepted" and edit.task == FINDINGS_TASK:
-                verdict = self._accept(verdict)
+                verdict = self._accept(verdict, edit.box)
         if "comment" in said:
             verdict = replace(verdict, comment=edit.comment)
             if finding := self.finding(verdict.finding):
                 self._findings.put(replace(finding, comment=edit.comment))
         self._verdicts.put(verdict)
 
-    def _accept(self, verdict: Verdict) -> Verdict:
+    def _accept(self, verdict: Verdict, box: Box | None) -> Verdict:
         """Make the verdict's finding, or join the one that the reader has labelled on its frame."""
         frame = verdict.frame
         finding = self._showing(verdict.label, frame, frame) or Finding(
             verdict.id, self.reader, verdict.label, frame, verdict.start, verdict.end, shown=((frame, frame),)
         )
         comment = "\n".join(dict.fromkeys(filter(None, (finding.comment, verdict.comment))))
-        self._findings.put(replace(finding, comment=comment))
+        box = finding.box or (box if finding.frame == frame else None)
+        self._findings.put(replace(finding, comment=comment, box=box, suggested=verdict.label))
         return replace(verdict, finding=finding.id, comment=comment)
 
     def _amend(self, edit: FindingEdit) -> None:
         finding = self.finding(edit.target)
         if finding is None:  # The edit that made it has been undone.
             return
-        if edit.label:
-            finding = replace(finding, label=edit.label)
-            self.classes[FINDINGS_TASK, edit.label] = None
-        if edit.comment is not None:
-            finding = replace(finding, comment=edit.comment)
+        if edit.frame is not None and edit.frame != finding.frame:
+            finding = finding.pictured_by(edit.frame)
+        finding = replace(finding, **edit.changes)
         for verdict in self._verdicts.touching(finding.start, finding.end):
             if verdict.finding == finding.id:
                 verdict = replace(verdict, comment=finding.comment)
@@ -244,7 +243,35 @@ class Reading:
         if edit.removed:
             self._findings.drop(finding.id)
         else:
-            self._findings.put(finding)
+            self._keep(finding)
+
+    def _rename(self, task: str, name: str | None) -> None:
+        labels, classes = self._labels, self.classes
+        verdicts = [one for one in self.verdicts if one.task == task]
+        if name is None:
+            self._labels = [one for one in labels if one.task != task]
+            self.classes = {pair: None for pair in classes if pair[0] != task}
+            for verdict in verdicts:
+                self._verdicts.drop(verdict.id)
+            return
+
+        def renamed(label: str) -> str:
+            return name if label == task else label
+
+        self._labels = [
+            one.model_copy(update={"task": name, "label": renamed(one.label)}) if one.task == task else one
+            for one in labels
+        ]
+        self.classes = {(name, renamed(pair[1])) if pair[0] == task else pair: None for pair in classes}
+        for verdict in verdicts:
+            self._verdicts.put(replace(verdict, task=name, label=renamed(verdict.label)))
+
+
+def _bears_on_the_report(edit: Edit) -> bool:
+    """A signature does not cover itself, nor the events that a reader names to teach a model."""
+    if isinstance(edit, LabelEdit | EpisodeEdit):
+        return edit.task in KNOWN_TASKS
+    return not isinstance(edit, SignEdit | EventEdit)
 
 
 def fold(entries: Iterable[Entry], earlier: Mapping[str, Reading] | None = None) -> dict[str, Reading]:

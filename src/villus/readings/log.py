@@ -12,14 +12,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from villus.errors import NewerFormatError, file_errors
-from villus.readings.edits import EDITS_FORMAT, UNNAMED_READER, Entry, UndoEdit
+from villus.readings.edits import EDITS_FORMAT, UNNAMED_READER, Entry, RedoEdit, UndoEdit
 from villus.readings.fold import Reading, fold
 from villus.records import Record
 
 EDITS_FILE = "edits.jsonl"
-_RECENT = (
-    32  # A checkpoint leaves out this many edits or more, so that undoing one of them does not spoil it.
-)
+# A checkpoint leaves out this many edits or more, so that undoing one of them does not spoil it.
+_RECENT = 32
 
 
 class _Versioned(Record):
@@ -43,6 +42,8 @@ class EditLog:
     fingerprint: str
     in_force: dict[str, Entry] = field(default_factory=dict)
     """By id, oldest first: of this exam, and not undone."""
+    made: dict[str, Entry] = field(default_factory=dict)
+    """The same, with those that are undone."""
     foreign: dict[str, Entry] = field(default_factory=dict)
     """Those made on another recording, which format 1 let take a study over."""
     unreadable: int = 0
@@ -85,16 +86,23 @@ class EditLog:
     def after(self, entries: list[Entry]) -> "EditLog":
         """The log as it would be with these entries. Nothing is written."""
         own, foreign, first_reader = self.in_force.copy(), self.foreign.copy(), self.first_reader
+        made, redone = self.made.copy(), False
         for entry in entries:
             if isinstance(entry.edit, UndoEdit):
                 own.pop(entry.edit.target, None)
                 foreign.pop(entry.edit.target, None)
+            elif isinstance(entry.edit, RedoEdit):
+                if entry.edit.target in made:
+                    own[entry.edit.target], redone = made[entry.edit.target], True
             elif entry.fingerprint == self.fingerprint:
-                own[entry.id] = entry
+                own[entry.id] = made[entry.id] = entry
                 first_reader = first_reader or entry.reader
             else:
                 foreign[entry.id] = entry
-        log = replace(self, in_force=own, foreign=foreign, first_reader=first_reader)
+        log = replace(self, in_force=own, made=made, foreign=foreign, first_reader=first_reader)
+        if redone:
+            in_order = {key: entry for key, entry in made.items() if key in own}
+            log = replace(log, in_force=in_order, checkpoint=_Checkpoint())
         return replace(log, checkpoint=log._next_checkpoint())
 
     def append(self, *entries: Entry) -> None:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from villus.readings.fold import FINDINGS_TASK
+from villus.readings import FINDINGS_TASK
 from villus.report import phrases
 from villus.report.page import data_uri, render
 from villus.report.timeline import EVENT_COLOURS, ORGAN_COLOURS, Timeline

@@ -4,38 +4,66 @@ from villus.readings import (
     ClockEdit,
     Edit,
     EpisodeEdit,
+    EventEdit,
     FindingEdit,
+    FormEdit,
     LabelEdit,
     LandmarkEdit,
+    NewFindingEdit,
+    RedoEdit,
     ReturnEdit,
+    SignEdit,
     UndoEdit,
 )
+from villus.studies.clocks import ClockOutcome, read_clocks, typed_times
 from villus.studies.episodes import Episode, FindingReport
+from villus.studies.exports import save_clip, save_frame
 from villus.studies.lock import locked
+from villus.studies.pointing import Pointed, point_all_to
 from villus.studies.quick_read import quick_read
 from villus.studies.similar import similar_frames
 from villus.studies.store import find_studies
 from villus.studies.study import Study, open_studies, open_study
 from villus.studies.summary import Summary, summarise
+from villus.studies.undoing import history, redo, undo
+from villus.studies.viewing import Viewed, mark_viewed, viewed
 
 __all__ = [
     "ClockEdit",
+    "ClockOutcome",
     "Edit",
     "Episode",
     "EpisodeEdit",
+    "EventEdit",
     "FindingEdit",
     "FindingReport",
+    "FormEdit",
     "LabelEdit",
     "LandmarkEdit",
+    "NewFindingEdit",
+    "Pointed",
+    "RedoEdit",
     "ReturnEdit",
+    "SignEdit",
     "Study",
     "Summary",
     "UndoEdit",
+    "Viewed",
     "find_studies",
+    "history",
     "locked",
+    "mark_viewed",
     "open_studies",
     "open_study",
+    "point_all_to",
     "quick_read",
+    "read_clocks",
+    "redo",
+    "save_clip",
+    "save_frame",
     "similar_frames",
     "summarise",
+    "typed_times",
+    "undo",
+    "viewed",
 ]

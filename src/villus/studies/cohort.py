@@ -27,6 +27,10 @@ _FINDING_COLUMNS = (
     "time_s",
     "organ",
     "transit_share",
+    "tertile",
+    "relevance",
+    "size_mm",
+    "suggested",
     "comment",
 )
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,11})(\.\d{0,8}[1-9])?")  # No padding zeros, which an id would lose.

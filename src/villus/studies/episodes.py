@@ -2,29 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import chain
-from typing import Any
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from villus.measures import Flagged, find_episodes, flag_images, runs, transit_share
-from villus.readings import Verdict
-from villus.readings.edits import Judgement
-from villus.readings.fold import FINDINGS_TASK
-from villus.records import Record
+from villus.measures import Flagged, find_episodes, flag_images, runs
+from villus.models import Floats
+from villus.readings import FINDINGS_TASK, EpisodeEdit, Verdict
+from villus.readings.edits import Judgement, Relevance
+from villus.readings.signing import Place
+from villus.studies.layers import Computed
+from villus.studies.places import rounded
 from villus.studies.study import Study
-from villus.vocabulary import ORGANS
 
 
-class _Placed(Record):
-    time_s: float | None
-    organ: str | None
-    transit_share: float | None
-    """How far through the small-bowel transit, from 0 to 1."""
-
-
-class Episode(_Placed):
+class Episode(Place):
     """Frames to review. `start` and `end` are both included."""
 
     rank: int
@@ -44,10 +38,24 @@ class Episode(_Placed):
     """Left, top, right and bottom in the source's pixels, if `best_frame` had a second look for this class."""
     verdict: Judgement | None
     comment: str
+    finding: str | None = None
+    """The id of the finding that accepting it made."""
+
+    def judged(self, verdict: Judgement | None) -> EpisodeEdit:
+        """The edit that accepts or rejects it, as seen on its best frame and with its box."""
+        return EpisodeEdit(
+            task=self.task,
+            label=self.label,
+            start=self.start,
+            end=self.end,
+            frame=self.best_frame,
+            verdict=verdict,
+            box=self.box,
+        )
 
 
-class FindingReport(_Placed):
-    """A reader's finding. `frame` is the one that they saw, among those from `start` to `end`."""
+class FindingReport(Place):
+    """A reader's finding. `frame` is its picture, among those from `start` to `end`."""
 
     id: str
     reader: str
@@ -55,23 +63,46 @@ class FindingReport(_Placed):
     frame: int
     start: int
     end: int
+    relevance: Relevance | None
+    size_mm: float | None
     comment: str
+    box: tuple[int, int, int, int] | None
+    """Left, top, right and bottom in the source's pixels, on `frame`."""
+    suggested: str | None
+    """The class of the episode that the reader accepted. None if they found it themselves."""
+
+
+class _Suggestions(NamedTuple):
+    chances: dict[str, Floats]
+    episodes: list[Flagged]
+
+
+_suggestions: WeakKeyDictionary[Computed, _Suggestions] = WeakKeyDictionary()
+
+
+def _suggestions_of(study: Study) -> _Suggestions:
+    """No edit changes what the model flags, so it is worked out once for each analysis."""
+    if study.computed not in _suggestions:
+        evidence = (study.tasks, study.scores, study.seen, study.examined)
+        _suggestions[study.computed] = _Suggestions(flag_images(*evidence), find_episodes(*evidence))
+    return _suggestions[study.computed]
 
 
 class Listing:
     """Places episodes and findings in the exam, as this study's reader has divided it."""
 
     def __init__(self, study: Study) -> None:
-        self._study = study
-        self._organ, self._share = study.sections.organ(), transit_share(study.sections, study.clock)
-        self._examined = study.examined
-        self._chances = flag_images(study.tasks, study.scores, study.seen, self._examined)
+        self._study, self._examined = study, study.examined
+        self._chances, self._episodes = _suggestions_of(study)
 
     def findings(self) -> list[FindingReport]:
         """Every reader's, in the exam's order."""
+        own = FindingReport.model_fields.keys() - Place.model_fields.keys()
         found = chain.from_iterable(reading.findings for reading in self._study.readings.values())
         return [
-            FindingReport.model_validate(asdict(one) | self._place(one.frame))
+            FindingReport(
+                **{name: getattr(one, name) for name in own}, **vars(self._study.places.of(one.frame))
+            )
             for one in sorted(found, key=lambda one: one.frame)
         ]
 
@@ -87,7 +118,7 @@ class Listing:
         for one in unlisted.values():
             judged[one.task, one.label][study.image_at(one.start) : study.image_at(one.end) + 1] = one.id
         listed: list[tuple[Verdict, list[str]]] = []
-        for flagged in find_episodes(study.tasks, study.scores, study.seen, self._examined):
+        for flagged in self._episodes:
             ids = judged[flagged.task, flagged.label][flagged.start : flagged.stop]
             listed += [(unlisted.pop(key), flagged.also) for key in dict.fromkeys(ids) if key in unlisted]
             listed += [(part, flagged.also) for part in self._unjudged(flagged, ids == "")]
@@ -123,21 +154,10 @@ class Listing:
             end=said.end,
             best_frame=said.frame,
             images=int(np.count_nonzero(chance)),
-            probability=_number(chance.max() or np.nan),
+            probability=rounded(chance.max() or np.nan),
             box=examined.box(image_at(said.frame), said.label) if examined else None,
             verdict=said.verdict,
             comment=said.comment,
-            **self._place(said.frame),
+            finding=said.finding,
+            **vars(self._study.places.of(said.frame)),
         )
-
-    def _place(self, frame: int) -> dict[str, Any]:
-        image = self._study.image_at(frame)
-        return {
-            "time_s": _number(self._study.clock.time_s[image]),
-            "organ": ORGANS[self._organ[image]] if self._organ[image] >= 0 else None,
-            "transit_share": _number(self._share[image]),
-        }
-
-
-def _number(value: float) -> float | None:
-    return None if np.isnan(value) else round(float(value), 4)

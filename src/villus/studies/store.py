@@ -35,6 +35,7 @@ GIVEN_FILE = "given.json"
 SOURCE_FILE = "source.json"
 DERIVED_FILES = SUMMARY_FILE, FRAMES_FILE, REPORT_FILE = "summary.json", "frames.csv", "report.html"
 ANALYSIS_FOLDER = "analysis"
+_LOG_END = 2**14
 _ANALYSE_AGAIN = "Analyse its exam again; the reader's edits are kept."
 
 R = TypeVar("R", bound=Record)
@@ -102,8 +103,17 @@ def find_studies(folder: StrPath) -> list[Path]:
 
 def revision(folder: Path, *names: str) -> str:
     """A hash of what the study was given and what was published, and of these other files of it."""
-    paths = (folder / name for name in (MANIFEST_FILE, GIVEN_FILE, *names))
-    return digest(*(path.read_bytes() if path.is_file() else b"" for path in paths))
+    return digest(*(_telling_bytes(folder / name) for name in (MANIFEST_FILE, GIVEN_FILE, *names)))
+
+
+def _telling_bytes(path: Path) -> bytes:
+    """A file's contents. The edit log only grows, and its lines have random ids, so its length and end will do."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        if path.name == EDITS_FILE:
+            file.seek(max(0, path.stat().st_size - _LOG_END))
+        return b"%d %b" % (file.tell(), file.read())
 
 
 def read_manifest(folder: Path) -> Manifest | Manifest1:

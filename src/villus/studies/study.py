@@ -15,14 +15,28 @@ from villus.exams import Exam, ScanNotes, SourceIndex, fingerprint, open_exam
 from villus.files import StrPath
 from villus.measures import Content, Examined, Marks
 from villus.models import Floats, Model, Task, load_model
-from villus.readings import ClockEdit, Edit, EditLog, LandmarkEdit, Reading, ReturnEdit, UndoEdit, read_log
+from villus.readings import (
+    ClockEdit,
+    Edit,
+    EditLog,
+    Entry,
+    LandmarkEdit,
+    Reading,
+    RedoEdit,
+    ReturnEdit,
+    SignEdit,
+    UndoEdit,
+    read_log,
+)
 from villus.readings.checks import checked_entry
+from villus.readings.signing import EDITED, SignedFacts
 from villus.sections import Sections, review
 from villus.studies import store
 from villus.studies.given import Given
 from villus.studies.layers import Computed, ModelUsed, Scan
 from villus.studies.lock import locked
 from villus.studies.model_store import find_model
+from villus.studies.places import Places
 from villus.vocabulary import ORGANS
 
 _PLACING = (LandmarkEdit, ReturnEdit, ClockEdit)
@@ -40,6 +54,8 @@ class Study:
     """Whose reading this shows and edits. None for the study's first reader, whose answers are its own."""
     revision: str = ""
     """Changes when the study is given something or analysed again."""
+    last_edit: Entry | None = None
+    """What the call to `edit` that returned this snapshot logged. None if that changed nothing."""
 
     @property
     def name(self) -> str:
@@ -209,6 +225,30 @@ class Study:
         return sections.model_copy(update={"warnings": (*sections.warnings, *warnings)})
 
     @cached_property
+    def places(self) -> Places:
+        """Gives any frame its time, organ, tertile and share of transit."""
+        return Places(self.sections, self.clock, self.frames)
+
+    @cached_property
+    def facts(self) -> SignedFacts:
+        """The landmarks, times and places that a signature would cover."""
+        return self.places.facts(self.reading.findings)
+
+    @property
+    def changes_since_signing(self) -> list[str]:
+        """Why a report that was signed is a draft again, a sentence each."""
+        if not (signature := self.reading.signature):
+            return []
+        if signature.signed.version != self.reading.version or not signature.signed.facts:
+            return [EDITED]
+        return signature.signed.facts.changes(self.facts)
+
+    @property
+    def signed(self) -> bool:
+        """Whether this reader's report is now exactly as they signed it."""
+        return bool(self.reading.signature) and not self.changes_since_signing
+
+    @cached_property
     def content(self) -> Content:
         """Motility and cleanliness."""
         classes = self.tasks["motility"].classes if "motility" in self.tasks else ()
@@ -219,25 +259,36 @@ class Study:
         if store.revision(self.folder) != self.revision:
             return open_study(self.folder, reader=self.reader)
         edits = self.edits.caught_up()
-        return self if edits is self.edits else replace(self, edits=edits)
+        return self if edits is self.edits else replace(self, edits=edits, last_edit=None)
 
     @file_errors()
     def edit(self, edit: Edit, *, wait_s: float = 10) -> "Study":
-        """Check an edit, and put it on disk before returning. The derived files are stale until refreshed."""
+        """Check an edit, and put it on disk before returning. The derived files are stale until refreshed.
+
+        An edit that changes nothing is not logged, so it leaves a signed report signed.
+        """
         with locked(self.folder, wait_s=wait_s):
             study = self.reopen()
             if (study.fingerprint, study.camera) != (self.fingerprint, self.camera):
                 raise StudyError(
                     f"{self.name} now holds another exam than the one that was open. Open it again."
                 )
+            if isinstance(edit, SignEdit):
+                if (study.reading.version, study.facts) != (self.reading.version, self.facts):
+                    raise StudyError(
+                        "The report has changed since you last saw it. Read it again, and then sign."
+                    )
+                edit = SignEdit(name=edit.name, version=study.reading.version, facts=study.facts)
             log = study.edits
-            entry = checked_entry(edit, log, study.reading.reader, study.tasks, study.notes.source_frames)
-            concerned = log.in_force[edit.target].edit if isinstance(edit, UndoEdit) else edit
+            entry = checked_entry(edit, log, study.reading, study.tasks, study.notes.source_frames)
+            if entry is None:
+                return replace(study, last_edit=None)
+            concerned = log.made[edit.target].edit if isinstance(edit, UndoEdit | RedoEdit) else edit
             if isinstance(concerned, _PLACING):
                 edited = replace(study, edits=log.after([entry]))
                 _ = edited.sections, edited.clock  # These raise if the edit makes no sense.
             log.append(entry)
-            return replace(study, edits=log.caught_up())
+            return replace(study, edits=log.caught_up(), last_edit=entry)
 
     def open_exam(self) -> Exam:
         """The exam that this study was made from, ready to give any frame."""

@@ -9,15 +9,17 @@ from villus import __version__
 from villus.clocks import BASES
 from villus.clocks.clock import ClockSource
 from villus.exams import ScanNotes
-from villus.measures import SMALL_BOWEL, Stretch, thirds, transit_share
+from villus.measures import SMALL_BOWEL, Stretch
+from villus.readings.signing import EDITED
 from villus.records import Record
 from villus.sections import LandmarkReport, Transit, describe_landmarks, describe_warnings, transits
+from villus.studies.conclusions import Conclusions, conclude
 from villus.studies.episodes import Episode, FindingReport, Listing
 from villus.studies.layers import digest
 from villus.studies.study import Study
-from villus.vocabulary import DISCLAIMER, ORGANS
+from villus.vocabulary import DISCLAIMER, LANDMARK_WORDS, ORGANS
 
-SUMMARY_FORMAT = 2
+SUMMARY_FORMAT = 3
 NOT_ENDOSCOPY = (
     "Most frames do not look like capsule endoscopy as this model knows it. "
     "Do not rely on any figure here; check that this is the right file."
@@ -84,6 +86,7 @@ class Summary(Record):
     """How many images had one. None if the study has had no second look."""
     findings: list[FindingReport] = Field(default_factory=list)
     """What the readers accepted or found themselves, in the exam's order."""
+    report: Conclusions
     source: ScanNotes
     unfamiliar_images: int
     edits: int
@@ -95,9 +98,9 @@ def summarise(study: Study) -> Summary:
     """The study's answers, after its reader's edits."""
     sections, clock, content, frames = study.sections, study.clock, study.content, study.frames
     listing = Listing(study)
-    organ = sections.organ()
-    share = transit_share(sections, clock)
-    parts = thirds(organ, share)
+    episodes, findings = listing.episodes(), listing.findings()
+    report = conclude(study, episodes, findings)
+    organ, parts = study.places.organ, study.places.tertiles
 
     def frame_range(start: int, stop: int) -> FrameRange:
         name = ORGANS[organ[start]] if organ[start] >= 0 else None
@@ -130,7 +133,7 @@ def summarise(study: Study) -> Summary:
         transits=transits(sections, clock.time_s),
         clock=ClockReport(
             basis={name: int(count) for name, count in zip(BASES, counts, strict=True) if count},
-            duration_s=round(float(np.nanmax(clock.time_s)), 3) if clock.known else None,
+            duration_s=study.facts.duration_s,
             source=clock.source,
             start_s=clock.start_of_day_s or 0.0,
         ),
@@ -138,13 +141,14 @@ def summarise(study: Study) -> Summary:
         returns=[frame_range(run.start, run.stop) for run in sections.returns],
         measures=measures,
         searched_for=[name for task in study.tasks.values() if task.multi_label for name in task.classes],
-        episodes=listing.episodes(),
+        episodes=episodes,
         second_looks=len(study.computed.second.image) if study.computed.second else None,
-        findings=listing.findings(),
+        findings=findings,
+        report=report,
         source=study.notes,
         unfamiliar_images=int((~study.seen & ~study.lost).sum()),
         edits=len(study.edits.in_force),
-        warnings=_warnings(study),
+        warnings=_warnings(study, report),
         made_by=_made_by(study),
     )
 
@@ -172,7 +176,7 @@ def _made_by(study: Study) -> dict[str, Any]:
     }
 
 
-def _warnings(study: Study) -> list[str]:
+def _warnings(study: Study, report: Conclusions) -> list[str]:
     warnings, read = [], (~study.lost).sum()
     unfamiliar = (~study.seen & ~study.lost).sum()
     if unfamiliar > 0.5 * read:
@@ -182,6 +186,16 @@ def _warnings(study: Study) -> list[str]:
             f"{unfamiliar:,} of {study.images:,} images are black, noisy or unlike anything that the model "
             "was trained on. They count as unseen."
         )
+    if report.changes and report.changes != [EDITED]:
+        warnings.append(
+            f"The signed report is a draft again, because the analysis has changed. {' '.join(report.changes)}"
+        )
+    for name, mark in study.facts.landmarks.items():
+        if study.clock.known and mark.time_s is None:
+            warnings.append(
+                f"The {LANDMARK_WORDS[name]} lies outside the clock's readings, so it has no time. "
+                f"Add the time of frame {mark.frame:,} to the clock."
+            )
     if study.seen.sum() > 20 and np.median(study.scan.change[study.seen]) > _UNRELATED:
         warnings.append(
             "Neighbouring images show unrelated views, as key frames do. Contractions, rests and times from a "
