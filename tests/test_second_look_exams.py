@@ -117,6 +117,7 @@ def test_other_heads_keep_the_looks_and_their_own_suggestions(exam, model, tiny_
     )
     first = analyse(exam, tmp_path / "out", model)
 
+    exam.rename(exam.with_name("away"))
     villus.rescore(first.folder, model=taught)
     found = summary(first.folder)
     assert sorted((one["label"], bool(one["box"])) for one in found["episodes"]) == [
@@ -128,6 +129,9 @@ def test_other_heads_keep_the_looks_and_their_own_suggestions(exam, model, tiny_
     assert summary(first.folder)["episodes"] == first.summary.model_dump(mode="json")["episodes"]
     assert len(looks) == len(SPOTS + DECOYS)
 
+    exam.with_name("away").rename(exam)
+    assert villus.rescore(first.folder, model=taught)[0].computed.second.complete
+    assert len(looks) == 60
     whole = analyse(exam, tmp_path / "out", taught).summary
     assert (len(looks), whole.second_looks) == (60, 60)
     assert not any("no second look" in one for one in whole.warnings)

@@ -101,4 +101,4 @@ def save_measured(model: Model, measured: LandmarkMeasurement, out: Path) -> Mod
         for file in model.record.hashes
         if file != HEADS_FILE and (model.folder / file).is_file()  # Training's weights may be left out.
     }
-    return save_model(folder, record, model.heads, files, model.familiarity)
+    return save_model(folder, record, model.heads, files, model.familiarity, model.look_heads)

@@ -39,6 +39,21 @@ def exam_candidates(
     return choose_candidates(suspicion, features, looks_allowed(len(seen)))
 
 
+def taught_candidates(
+    tasks: dict[str, Task], scores: dict[str, Floats], seen: Marks, features: NDArray[np.floating]
+) -> NDArray[np.int64]:
+    """The further images that get a second look for taught classes, which share half as many as the findings get."""
+    suspicion = np.full(len(seen), -np.inf, np.float32)
+    for name, task in tasks.items():
+        for label in task.taught_looks:
+            place = task.classes.index(label)
+            bar = log_odds(np.array(task.thresholds, np.float32))[place]
+            suspicion[seen] = np.maximum(suspicion, log_odds(scores[name][:, place]) - bar)[seen]
+    if np.isneginf(suspicion).all():
+        return np.zeros(0, np.int64)
+    return choose_candidates(suspicion, features, looks_allowed(len(seen)) // 2)
+
+
 def choose_candidates(suspicion: Floats, features: NDArray[np.floating], count: int) -> NDArray[np.int64]:
     """Up to `count` images, in order: the most suspicious, but not the same scene over and over.
 

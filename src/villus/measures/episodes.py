@@ -7,10 +7,20 @@ from numpy.typing import NDArray
 
 from villus.measures.candidates import directions
 from villus.measures.spans import Marks, runs
-from villus.models import Floats, Looks, SecondLookRecord, Task, activate, combine, combined_task, log_odds
+from villus.models import (
+    Floats,
+    Looks,
+    SecondLookRecord,
+    Task,
+    activate,
+    after_look,
+    combined_task,
+    log_odds,
+    looked_for,
+)
 
 _MOST_GAP = 10
-_LENIENCE = 1.5  # In log-odds. A ranked list can afford what a label for one image cannot.
+LENIENCE = 1.5  # In log-odds. A ranked list can afford what a label for one image cannot.
 _SWING = 5  # In gaps: how much later a lesion may be seen again and still be the same episode.
 _SAME_SCENE = 0.8
 
@@ -42,8 +52,8 @@ class Examined:
     looks: Looks
     features: NDArray[np.float16]
     """The first pass's, for every image of the exam."""
-    complete: bool = True
-    """False if the images were chosen by another first pass, whose suspicions these may not cover."""
+    waiting: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The images that the model chose and that have had no look yet."""
 
     def box(self, image: int, label: str) -> tuple[int, int, int, int] | None:
         """Where the finding would lie. None if the second look lacks the image or the class."""
@@ -70,26 +80,34 @@ def flag_images(
         for name, task in tasks.items()
         if task.thresholds
     }
-    if examined and "findings" in flagged:
-        _apply_looks(flagged["findings"], tasks["findings"], scores["findings"], seen, examined)
+    if examined:
+        for name, chances in flagged.items():
+            _apply_looks(chances, name, tasks[name], scores[name], seen, examined)
     return flagged
 
 
-def _apply_looks(flagged: Floats, task: Task, first: Floats, seen: Marks, examined: Examined) -> None:
+def least_listed(name: str, task: Task, second: SecondLookRecord) -> Floats:
+    """For each class, the probability from which an image that had a second look is listed."""
+    thresholds = (combined_task(task, second) if name == "findings" else task).thresholds
+    return activate(log_odds(np.array(thresholds, np.float32)) - LENIENCE, True)
+
+
+def _apply_looks(
+    flagged: Floats, name: str, task: Task, first: Floats, seen: Marks, examined: Examined
+) -> None:
     """A look speaks for its run. The run's other images stay flagged with it, at the least probability listed."""
     images, gap = examined.images, merge_gap(len(seen))
-    combined = combine(task, examined.record, first[images], examined.looks.logits)
-    thresholds = np.array(combined_task(task, examined.record).thresholds, np.float32)
-    least = activate(log_odds(thresholds) - _LENIENCE, True)
-    for place in np.flatnonzero(np.isin(task.classes, examined.record.classes)):
-        chance, looked, upheld = flagged[:, place], np.zeros(len(seen), bool), np.zeros(len(seen), np.float32)
-        looked[images] = True
+    combined = after_look(name, task, examined.record, first[images], examined.looks)
+    least = least_listed(name, task, examined.record)
+    looked, waiting = (np.isin(np.arange(len(seen)), some) for some in (images, examined.waiting))
+    for place in np.flatnonzero(looked_for(name, task, examined.record)):
+        chance, upheld = flagged[:, place], np.zeros(len(seen), np.float32)
         upheld[images] = np.where((combined[:, place] > least[place]) & seen[images], combined[:, place], 0)
         for start, stop in runs((chance > 0) | (upheld > 0), gap=gap):
             run = slice(start, stop)
             if upheld[run].any():
                 chance[run] = np.maximum(upheld[run], least[place] * (chance[run] > 0))
-            elif examined.complete or looked[run].any():
+            elif looked[run].any() or not waiting[run].any():
                 chance[run] = 0
 
 

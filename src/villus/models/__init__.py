@@ -4,8 +4,8 @@ from villus.models.attention import heat_map, overlay
 from villus.models.heads import Familiarity, Floats, Head, activate, log_odds
 from villus.models.model import Model, check_vacant, load_model, save_model
 from villus.models.record import ModelRecord, Preprocessing, SecondLookRecord, Task, score_columns
-from villus.models.second_look import Looks, combine, combined_task
-from villus.models.stills import StillScores, embed_stills, score_stills
+from villus.models.second_look import Looks, after_look, combine, combined_task, looked_for
+from villus.models.stills import StillScores, embed_stills, look_at_stills, score_stills
 
 __all__ = [
     "Familiarity",
@@ -19,6 +19,7 @@ __all__ = [
     "StillScores",
     "Task",
     "activate",
+    "after_look",
     "check_vacant",
     "combine",
     "combined_task",
@@ -26,6 +27,8 @@ __all__ = [
     "heat_map",
     "load_model",
     "log_odds",
+    "look_at_stills",
+    "looked_for",
     "overlay",
     "save_model",
     "score_columns",

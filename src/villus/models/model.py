@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -30,7 +30,7 @@ from villus.models.record import (
     ModelRecord,
     Task,
 )
-from villus.models.second_look import SecondLook
+from villus.models.second_look import Looks, SecondLook
 from villus.records import read_record
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -62,6 +62,9 @@ class Model:
     heads: dict[str, Head]
     familiarity: Familiarity | None
     device: str = "cpu"
+    look_heads: dict[str, Head] = field(default_factory=dict)
+    """What teaching adds to a task's log-odds at a second look. Each reads the trunk's features and, if the task
+    has `taught_looks`, the look's after those."""
 
     @property
     def tasks(self) -> dict[str, Task]:
@@ -105,6 +108,18 @@ class Model:
         features = np.asarray(features, np.float32)
         return {task: head.probabilities(features) for task, head in self.heads.items()}
 
+    def with_teaching(self, looks: Looks, features: NDArray[np.floating]) -> Looks:
+        """`looks` with what this model was `taught`. `features` are the trunk's, for the same images."""
+        taught, own = {}, self.record.features
+        for name, head in self.look_heads.items():
+            added = Head(head.weight[:, :own], head.bias).logits(features)
+            if looked := self.tasks[name].taught_looks:
+                if looks.features is not None:
+                    added += np.nan_to_num(looks.features.astype(np.float32)) @ head.weight[:, own:].T
+                added[np.ix_(~looks.described, np.isin(self.tasks[name].classes, looked))] = 0
+            taught[name] = added
+        return replace(looks, taught=taught)
+
     def unfamiliar(self, features: NDArray[np.floating]) -> NDArray[np.bool_]:
         """Which frames are unlike anything in training."""
         return self.familiarity.unfamiliar(features) if self.familiarity else np.zeros(len(features), bool)
@@ -143,11 +158,16 @@ def load_model(folder: StrPath | Model | None = None, *, device: str = "cpu") ->
             )
             for name, task in record.tasks.items()
         }
+        look_heads = {
+            name: Head(arrays[f"look:{name}.weight"], arrays[f"look:{name}.bias"], True)
+            for name in record.tasks
+            if f"look:{name}.weight" in arrays
+        }
     except (SafetensorError, KeyError, ValueError) as error:
         raise ModelError(f"{folder} is damaged: its heads do not match {RECORD_FILE}. {_REMEDY}") from error
     familiar = {name.split(":")[1]: array for name, array in arrays.items() if name.startswith("familiar:")}
     familiarity = Familiarity(**familiar) if familiar else None
-    return Model(folder, record, sha256(folder / RECORD_FILE), heads, familiarity, device)
+    return Model(folder, record, sha256(folder / RECORD_FILE), heads, familiarity, device, look_heads)
 
 
 def check_file(folder: Path, record: ModelRecord, name: str) -> Path:
@@ -168,21 +188,25 @@ def save_model(
     folder: StrPath,
     record: ModelRecord,
     heads: Mapping[str, Head],
-    files: Mapping[str, Path],
+    files: Mapping[str, Path | bytes],
     familiarity: Familiarity | None = None,
+    look_heads: Mapping[str, Head] | None = None,
 ) -> Model:
     """Write a new model folder, all or nothing. `files` are copied in; the trunk's are named `trunk.*`."""
     folder = Path(folder).resolve()
     check_vacant(folder)
     arrays = {f"familiar:{name}": array for name, array in asdict(familiarity).items()} if familiarity else {}
-    for task, head in heads.items():
+    for task, head in {**heads, **{f"look:{task}": one for task, one in (look_heads or {}).items()}}.items():
         arrays |= {f"{task}.weight": head.weight, f"{task}.bias": head.bias}
     with creating_folder(folder) as scratch:
         (scratch / HEADS_FILE).write_bytes(
             save({name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()})
         )
         for name, source in files.items():
-            shutil.copyfile(source, scratch / name)
+            if isinstance(source, bytes):
+                (scratch / name).write_bytes(source)
+            else:
+                shutil.copyfile(source, scratch / name)
         hashes = {path.name: sha256(path) for path in sorted(scratch.iterdir())}
         record = record.model_copy(update={"hashes": hashes})
         (scratch / RECORD_FILE).write_bytes(record.model_dump_json(indent=1).encode() + b"\n")

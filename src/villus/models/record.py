@@ -13,6 +13,7 @@ HEADS_FILE = "heads.safetensors"
 WEIGHTS_FILE = "weights.safetensors"
 PATCHES_FILE = "second-patches.onnx"
 CELLS_FILE = "second-cells.onnx"
+MEMORY_FILE = "memory.safetensors"
 
 
 class Task(Record):
@@ -30,6 +31,8 @@ class Task(Record):
     """What the section decoder takes off the organ head's logits before it counts votes. By default, `shifts`."""
     unproven: tuple[str, ...] = ()
     """Classes that were measured on too few real frames of unseen patients."""
+    taught_looks: tuple[str, ...] = ()
+    """Classes that were taught on the second look's features, and so get second looks of their own."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """The second look: a large network that judges a few images' findings again, and says where they lie."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -24,26 +24,41 @@ class Looks:
     boxes: Floats
     """(images, classes, 4): where each class would lie, as left, top, right and bottom in shares of the view.
     Once `placed`, they are in whole pixels of the source."""
+    features: NDArray[np.float16] | None = None
+    """(images, features): the means over the backbone's patches, then their maxima. NaN where they were not kept."""
+    taught: dict[str, Floats] = field(default_factory=dict)
+    """For each taught task, (images, classes): what teaching adds to the log-odds of these images."""
+
+    @property
+    def described(self) -> NDArray[np.bool_]:
+        """The images that have features."""
+        return np.zeros(len(self.logits), bool) if self.features is None else np.isfinite(self.features[:, 0])
 
     def take(self, rows: NDArray[np.integer] | NDArray[np.bool_]) -> "Looks":
         """Those of these images."""
-        return Looks(self.logits[rows], self.boxes[rows])
+        features = None if self.features is None else self.features[rows]
+        taught = {task: added[rows] for task, added in self.taught.items()}
+        return Looks(self.logits[rows], self.boxes[rows], features, taught)
 
     def placed(self, field: OpticalField) -> "Looks":
         """With the boxes in the pixels of the frame that has this field."""
         corners = self.boxes * ((field.width, field.height) * 2) + (field.left, field.top) * 2
-        return Looks(
-            self.logits,
-            np.concatenate([np.floor(corners[..., :2]), np.ceil(corners[..., 2:])], axis=2, dtype=np.float32),
-        )
+        edges = [np.floor(corners[..., :2]), np.ceil(corners[..., 2:])]
+        return replace(self, boxes=np.concatenate(edges, axis=2, dtype=np.float32))
 
     @classmethod
     def join(cls, parts: Sequence["Looks"], classes: int) -> "Looks":
-        """The images of all `parts`, which may be none."""
+        """The images of all `parts`, which may be none, without what was `taught`."""
         logits = np.concatenate([np.empty((0, classes), np.float32), *(part.logits for part in parts)])
-        return cls(
-            logits, np.concatenate([np.empty((0, classes, 4), np.float32), *(part.boxes for part in parts)])
-        )
+        boxes = np.concatenate([np.empty((0, classes, 4), np.float32), *(part.boxes for part in parts)])
+        width = next((part.features.shape[1] for part in parts if part.features is not None), None)
+        if width is None:
+            return cls(logits, boxes)
+        features = [
+            np.full((len(part.logits), width), np.nan) if part.features is None else part.features
+            for part in parts
+        ]
+        return cls(logits, boxes, np.concatenate(features, dtype=np.float16))
 
 
 class SecondLook:
@@ -57,7 +72,13 @@ class SecondLook:
     def look(self, view: Pixels) -> Looks:
         """One masked view at a time, so that no image's rounding depends on another's. Any thread may call this."""
         (patches,) = self._patches.run(["patches"], view[None])
-        return read_cells(*self._cells.run(["cells", "reaches"], patches))
+        looks = read_cells(*self._cells.run(["cells", "reaches"], patches))
+        return replace(looks, features=pool_patches(patches))
+
+
+def pool_patches(patches: Floats) -> NDArray[np.float16]:
+    """(images, rows, columns, channels) to the `features` of `Looks`."""
+    return np.hstack([patches.mean(axis=(1, 2)), patches.max(axis=(1, 2))], dtype=np.float16)
 
 
 def read_cells(cells: Floats, reaches: Floats) -> Looks:
@@ -86,7 +107,7 @@ def read_cells(cells: Floats, reaches: Floats) -> Looks:
 def combine(task: Task, second: SecondLookRecord, first: Floats, logits: Floats) -> Floats:
     """The findings' probabilities after both networks: the mean of their logits.
 
-    A class that the second look lacks, such as a taught one, keeps the first pass's probability.
+    A class that the second look lacks keeps the first pass's probability.
     """
     combined = first.copy()
     for name, column in zip(second.classes, logits.T, strict=True):
@@ -101,3 +122,17 @@ def combined_task(task: Task, second: SecondLookRecord) -> Task:
     first = np.array([task.thresholds or [0.5] * len(task.classes)], np.float32)
     thresholds = combine(task, second, first, log_odds(np.array([second.thresholds], np.float32)))
     return task.model_copy(update={"thresholds": tuple(round(float(one), 4) for one in thresholds[0])})
+
+
+def looked_for(name: str, task: Task, second: SecondLookRecord) -> NDArray[np.bool_]:
+    """The classes of a task on which the second look has a say."""
+    return np.isin(task.classes, (*task.taught_looks, *(second.classes if name == "findings" else ())))
+
+
+def after_look(name: str, task: Task, second: SecondLookRecord, first: Floats, looks: Looks) -> Floats:
+    """A multi-label task's probabilities for images that had a second look, with all that was taught."""
+    chance = combine(task, second, first, looks.logits) if name == "findings" else first
+    if name not in looks.taught:
+        return chance
+    added = looks.taught[name]
+    return np.where(added == 0, chance, activate(log_odds(chance) + added, True))

@@ -13,7 +13,7 @@ from villus.imaging import find_field, read_image
 from villus.models.heads import Floats
 from villus.models.model import Model
 from villus.models.record import Task
-from villus.models.second_look import Looks, combine, combined_task
+from villus.models.second_look import Looks, after_look, combined_task
 from villus.progress import Progress, silent
 
 _CHUNK = 32
@@ -63,7 +63,8 @@ def score_stills(
         name: np.empty((len(paths), len(task.classes)), np.float32) for name, task in model.tasks.items()
     }
     size = (len(paths), len(second.classes) if second else 0)
-    looks = Looks(np.full(size, np.nan, np.float32), np.full((*size, 4), np.nan, np.float32))
+    taught = {name: np.zeros_like(first[name]) for name in model.look_heads}
+    looks = Looks(np.full(size, np.nan, np.float32), np.full((*size, 4), np.nan, np.float32), taught=taught)
     unfamiliar, errors, done = np.zeros(len(paths), bool), [], 0
     for chunk in _read(model, paths, second.side if second else None, progress):
         if chunk.errors and strict:
@@ -73,6 +74,8 @@ def score_stills(
             first[name][rows] = probabilities
         for row, look in chunk.looks.items():
             looks.logits[row], looks.boxes[row] = look.logits[0], look.boxes[0]
+            for name, added in model.with_teaching(look, chunk.features[[row - done]]).taught.items():
+                taught[name][row] = added[0]
         unfamiliar[rows] = model.unfamiliar(chunk.features)
         errors += chunk.errors
         if features is not None:
@@ -80,9 +83,8 @@ def score_stills(
         done = rows.stop
     if not second:
         return StillScores(model.tasks, first, first, None, unfamiliar, errors)
-    task = model.tasks["findings"]
-    tasks = model.tasks | {"findings": combined_task(task, second)}
-    scores = first | {"findings": combine(task, second, first["findings"], looks.logits)}
+    tasks = model.tasks | {"findings": combined_task(model.tasks["findings"], second)}
+    scores = {name: after_look(name, task, second, first[name], looks) for name, task in model.tasks.items()}
     return StillScores(tasks, scores, first, looks, unfamiliar, errors)
 
 
@@ -91,6 +93,18 @@ def embed_stills(model: Model, paths: Sequence[Path], *, progress: Progress = si
     features = np.empty((len(paths), model.record.features), np.float16)
     score_stills(model, paths, quick=True, strict=True, features=features, progress=progress)
     return features
+
+
+def look_at_stills(model: Model, paths: Sequence[Path], *, progress: Progress = silent) -> Looks:
+    """The second look at each image, with its features; all must be readable."""
+    second = model.record.second_look
+    assert second
+    looks: list[Looks] = []
+    for chunk in _read(model, paths, second.side, progress):
+        if chunk.errors:
+            raise chunk.errors[0]
+        looks += chunk.looks.values()
+    return Looks.join(looks, len(second.classes))
 
 
 def _read(

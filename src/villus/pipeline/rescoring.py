@@ -8,52 +8,75 @@ from villus.models import Model, load_model
 from villus.pipeline.refresh import is_cohort, refresh, refresh_cohort
 from villus.pipeline.request import remembered_as
 from villus.pipeline.scoring import scores_of
-from villus.pipeline.second_look import second_looks_of
+from villus.pipeline.second_look import chosen_images, needs_features, second_looks_of
+from villus.pipeline.spare_looks import looks_covering
+from villus.progress import Progress, silent
 from villus.studies import Study, locked, open_studies
-from villus.studies.model_store import keep_model
+from villus.studies.model_store import keep_model, note_passed_over
 from villus.studies.store import publish
 
 
 class Rescored(list[Study]):
-    """The studies, with `warnings` about files that could not be brought up to date."""
+    """The studies, with `warnings` about files that could not be brought up to date.
 
-    def __init__(self, studies: list[Study], warnings: list[str]) -> None:
+    `signed` are those that were left as they are.
+    """
+
+    def __init__(self, studies: list[Study], signed: list[Study], warnings: list[str]) -> None:
         super().__init__(studies)
+        self.signed = signed
         self.warnings = list(dict.fromkeys(warnings))
 
 
 @file_errors()
-def rescore(*studies: StrPath, model: StrPath | Model | None) -> Rescored:
+def rescore(*studies: StrPath, model: StrPath | Model | None, progress: Progress = silent) -> Rescored:
     """Apply a model's heads to studies made with the same trunk, which remember it from then on.
 
-    No exam is scanned again, and no reading changes.
+    No exam is scanned again, no reading changes, and a study with a signed report is left as it is. Frames that
+    the model newly suspects get a second look, if the study has had those and its exam is within reach.
     """
     model, opened = load_model(model), open_studies(*studies)
     for study in opened:
         _check_trunk(study, model)
-    rescored, warnings = [], []
-    for study in opened:
+    rescored, signed, warnings = [], [], []
+    for done, study in enumerate(opened):
+        progress("Applying the model", done, len(opened))
         with locked(study.folder):
-            rescored.append(_rescore(study.reopen(), model))
+            study = study.reopen()
+            home = study.folder.parent if is_cohort(study.folder.parent) else study.folder
+            keep_model(home, model)
+            if is_signed(study):
+                note_passed_over(home, study.given, remembered_as(model))
+                signed.append(study)
+                continue
+            draft = as_rescored(study, model, progress)
+            publish(study.folder, draft.given, draft.computed)
+            note_passed_over(home, draft.given, draft.given.model)
+            rescored.append(study.reopen())
             warnings += refresh(rescored[-1])
+    progress("Applying the model", len(opened), len(opened))
     for folder in dict.fromkeys(study.folder.parent for study in opened):
         warnings += refresh_cohort(folder)
-    return Rescored(rescored, warnings)
+    return Rescored(rescored, signed, warnings)
 
 
-def _rescore(study: Study, model: Model) -> Study:
+def is_signed(study: Study) -> bool:
+    """Whether any of its readers' reports stands signed."""
+    return any(replace(study, reader=reader).signed for reader in study.readings)
+
+
+def as_rescored(study: Study, model: Model, progress: Progress = silent) -> Study:
+    """The study as `rescore` would leave it. Nothing is published."""
     _check_trunk(study, model)  # An analysis may have come between.
     folder, computed = study.folder, study.computed
     scores = scores_of(folder, computed.scan, computed.timing, model, computed.scores)
-    computed = replace(computed, scores=scores)
-    second = second_looks_of(folder, study.given, computed, model, computed.second, None)
-    keep_model(folder.parent if is_cohort(folder.parent) else folder, model)
-    publish(
-        folder,
-        study.given.model_copy(update={"model": remembered_as(model)}),
-        replace(computed, second=second),
-    )
-    return study.reopen()
+    computed, second = replace(computed, scores=scores), None
+    if computed.second and model.record.second_look:
+        images = chosen_images(folder, computed, model)
+        known = looks_covering(study, model, images, progress, described=needs_features(model))
+        second = second_looks_of(folder, study.given, computed, model, known, None)
+    given = study.given.model_copy(update={"model": remembered_as(model)})
+    return replace(study, given=given, computed=replace(computed, second=second))
 
 
 def _check_trunk(study: Study, model: Model) -> None:

@@ -17,7 +17,7 @@ from villus.studies import find_studies, locked, store
 from villus.studies.failures import Failure, read_failures, write_failures
 from villus.studies.given import Given
 from villus.studies.layers import digest
-from villus.studies.model_store import find_model, keep_model
+from villus.studies.model_store import chosen_model, find_model, keep_model
 
 
 class Run:
@@ -159,7 +159,7 @@ class Run:
         models = {}
         for folder in find_studies(self._out):
             with suppress(StudyError):
-                models[store.read_given(folder).model] = folder
+                models[chosen_model(folder, store.read_given(folder))] = folder
         if len(models) != 1:
             return None
         [(model_hash, study)] = models.items()

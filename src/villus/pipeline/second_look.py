@@ -13,7 +13,13 @@ from villus.cores import ordered_map
 from villus.exams import Capture, open_exam
 from villus.imaging import Pixels
 from villus.measures import exam_candidates
-from villus.measures.candidates import LEAST_SUSPICION, looks_allowed, stretch_of, suspicion_of
+from villus.measures.candidates import (
+    LEAST_SUSPICION,
+    looks_allowed,
+    stretch_of,
+    suspicion_of,
+    taught_candidates,
+)
 from villus.models import Looks, Model
 from villus.models.record import CELLS_FILE, PATCHES_FILE
 from villus.studies.given import Given
@@ -79,6 +85,48 @@ class Looker:
                 yield self.caught[frame] if frame in self.caught else exam.view(frame, side)
 
 
+def chosen_images(study: Path, computed: Computed, model: Model) -> NDArray[np.int64]:
+    """The images at which a model with a second look wants one, in order."""
+    assert model.record.second_look
+    scores, seen, features = computed.scores.scores, computed.seen, _features(study, computed.scan)
+    return np.union1d(
+        exam_candidates(
+            model.tasks["findings"], model.record.second_look, scores["findings"], seen, features
+        ),
+        taught_candidates(model.tasks, scores, seen, features),
+    )
+
+
+def no_looks(given: Given, scan: Scan, model: Model) -> SecondLooks:
+    """The stage of a model with a second look before it has seen any image."""
+    assert model.record.second_look
+    record = model.record.second_look.model_copy(update={"accuracy": {}})
+    networks = [model.record.hashes.get(name) for name in (PATCHES_FILE, CELLS_FILE)]
+    basis = digest(given.fingerprint, scan.index, scan.frame.tobytes(), networks, record)
+    looks = Looks.join([], len(record.classes))
+    return SecondLooks.of(looks, inputs="", basis=basis, network=record, image=np.zeros(0, np.int64))
+
+
+def unseen_by(known: SecondLooks, images: NDArray[np.int64], *, described: bool) -> NDArray[np.int64]:
+    """Those of the images that still need a look. With `described`, one that kept no features does not count."""
+    return np.setdiff1d(images, known.image[known.looks.described] if described else known.image)
+
+
+def needs_features(model: Model) -> bool:
+    """Whether the model reads the looks' features, which studies of format 2 did not keep."""
+    return any(task.taught_looks for task in model.tasks.values())
+
+
+def with_looks(known: SecondLooks, images: NDArray[np.int64], looks: Sequence[Looks]) -> SecondLooks:
+    """`known` and the looks at these images, in order. Of two looks at one image, that with features stays."""
+    both, order = Looks.join([*looks, known.looks], len(known.network.classes)), np.r_[images, known.image]
+    rows = np.argsort(~both.described, kind="stable")
+    image, first = np.unique(order[rows], return_index=True)
+    return SecondLooks.of(
+        both.take(rows[first]), inputs="", basis=known.basis, network=known.network, image=image
+    )
+
+
 def second_looks_of(
     study: Path,
     given: Given,
@@ -91,33 +139,37 @@ def second_looks_of(
 
     Without a `looker` nothing new is looked at, and earlier looks are kept for the images that they cover.
     """
-    if not (record := model.record.second_look):
+    if not model.record.second_look:
         return None
-    scan, record = computed.scan, record.model_copy(update={"accuracy": {}})
-    networks = [model.record.hashes.get(name) for name in (PATCHES_FILE, CELLS_FILE)]
-    basis = digest(given.fingerprint, scan.index, scan.frame.tobytes(), networks, record)
-    known = earlier if earlier and earlier.basis == basis else None
-    if not (known or looker):
+    scan, known = computed.scan, no_looks(given, computed.scan, model)
+    if earlier and earlier.basis == known.basis:
+        known = earlier
+    elif not looker:
         return None
-    features = np.memmap(study / ANALYSIS_FOLDER / scan.features_file, "<f2", "r").reshape(-1, scan.features)
-    first = computed.scores.scores["findings"]
-    images = exam_candidates(model.tasks["findings"], record, first, computed.seen, features)
-    inputs = digest(basis, images.tobytes())
+    images = chosen_images(study, computed, model)
+    missing = unseen_by(known, images, described=needs_features(model))
+    waits = bool(len(missing)) and not looker
+    inputs = digest(known.basis, images.tobytes())
+    if waits or model.look_heads:
+        inputs = digest(inputs, waits, model.hash)
     if kept := current(known, inputs):
         return kept
-    by_image = (
-        {image: known.looks.take(np.array([place])) for place, image in enumerate(known.image)}
-        if known
-        else {}
+    if looker and len(missing):
+        looks = looker.look(model, known.network.side, scan, scan.frame[missing].tolist())
+        known = with_looks(known, missing, list(looks))
+    images = known.image if waits else images
+    return SecondLooks.of(
+        model.with_teaching(
+            known.looks.take(known.image.searchsorted(images)), _features(study, scan)[images]
+        ),
+        inputs=inputs,
+        basis=known.basis,
+        network=known.network,
+        image=images,
+        complete=not waits,
+        waiting=missing if waits else None,
     )
-    missing = [image for image in images if image not in by_image]
-    if missing and looker:
-        by_image |= zip(
-            missing, looker.look(model, record.side, scan, scan.frame[missing].tolist()), strict=True
-        )
-    elif missing and known:
-        return known.model_copy(update={"inputs": "", "complete": False}) if known.complete else known
-    looks = Looks.join([by_image[image] for image in images], len(record.classes))
-    return SecondLooks(
-        inputs=inputs, basis=basis, network=record, image=images, logits=looks.logits, boxes=looks.boxes
-    )
+
+
+def _features(study: Path, scan: Scan) -> NDArray[np.float16]:
+    return np.memmap(study / ANALYSIS_FOLDER / scan.features_file, "<f2", "r").reshape(-1, scan.features)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, InstanceOf
 from pydantic_core import from_json, to_json
 from safetensors.numpy import load, save
@@ -13,7 +14,7 @@ from safetensors.numpy import load, save
 from villus.clocks import Clock
 from villus.clocks.clock import ClockSource
 from villus.exams import ScanNotes, SourceIndex
-from villus.measures import DARK, Marks
+from villus.measures import DARK, Examined, Marks
 from villus.models import Looks, Model, SecondLookRecord, Task
 from villus.records import Record
 from villus.sections import Sections
@@ -158,11 +159,26 @@ class SecondLooks(Stage):
     logits: Column
     boxes: Column
     """In the source's pixels."""
+    features: Column | None = None
+    taught: dict[str, Column] = Field(default_factory=dict)
+    waiting: Column | None = None
+    """Unless it is `complete`, the images still to be looked at. Format 2 did not say which."""
 
     @property
     def looks(self) -> Looks:
-        """The logits and boxes."""
-        return Looks(self.logits, self.boxes)
+        """What the columns hold."""
+        return Looks(self.logits, self.boxes, self.features, self.taught)
+
+    @classmethod
+    def of(cls, looks: Looks, **fields: Any) -> Self:
+        """The stage with these columns and other fields."""
+        return cls(**vars(looks), **fields)
+
+    def examined(self, features: NDArray[np.float16]) -> Examined:
+        """`features` are the first pass's, for every image."""
+        unknown = np.arange(0 if self.complete else len(features))
+        waiting = unknown if self.waiting is None else self.waiting
+        return Examined(self.network, self.image, self.looks, features, waiting)
 
 
 @dataclass(frozen=True, eq=False)

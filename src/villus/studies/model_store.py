@@ -4,14 +4,26 @@ import re
 import shutil
 from pathlib import Path
 
-from villus.files import creating_folder, sha256
+from villus.errors import ModelError
+from villus.files import creating_folder, sha256, write_text
 from villus.models import Model
 from villus.models.model import BUNDLED
 from villus.models.record import RECORD_FILE
+from villus.records import Record, read_record
+from villus.studies.given import STUDY_FORMAT, Given
 from villus.studies.lock import locked
 from villus.studies.store import read_source
 
 MODELS_FOLDER = "models"
+_PASSED_OVER_FILE = "signed.json"
+
+
+class _PassedOver(Record):
+    """The signed studies that a change of model passed over. Models are named as in `Given.model`."""
+
+    format_version: int = STUDY_FORMAT
+    studies: dict[str, tuple[str | None, str | None]]
+    """By the exam's fingerprint and camera: the model that it kept, and the one that it would have had."""
 
 
 def find_model(study: Path, model_hash: str) -> Path | None:
@@ -36,6 +48,42 @@ def keep_model(home: Path, model: Model) -> None:
                     model.folder / file
                 ).is_file():  # Weights that only training needs may have been left out.
                     shutil.copyfile(model.folder / file, scratch / Path(file).name)
+
+
+def kept_models(home: Path) -> list[Path]:
+    """The folders of the models that a cohort's folder, or a lone study's, keeps."""
+    return [folder for folder in _copies(home) if (folder / RECORD_FILE).is_file()]
+
+
+def note_passed_over(home: Path, given: Given, chosen: str | None) -> None:
+    """Remember the model that the user chose for a study, if the study stays with another."""
+    with locked(home, wait_s=-1):
+        before = _passed_over(home)
+        studies = {key: models for key, models in before.items() if key != _key(given)}
+        if chosen != given.model:
+            studies[_key(given)] = given.model, chosen
+        if studies != before:
+            write_text(
+                home / MODELS_FOLDER / _PASSED_OVER_FILE, _PassedOver(studies=studies).model_dump_json()
+            )
+
+
+def chosen_model(study: Path, given: Given) -> str | None:
+    """The model that the user last chose for a study. A signed study may still have an earlier one."""
+    noted = _passed_over(study) | _passed_over(study.parent)
+    kept, chosen = noted.get(_key(given), (given.model, given.model))
+    return chosen if kept == given.model else given.model
+
+
+def _key(given: Given) -> str:
+    return f"{given.fingerprint} {given.camera}"
+
+
+def _passed_over(home: Path) -> dict[str, tuple[str | None, str | None]]:
+    path, remedy = home / MODELS_FOLDER / _PASSED_OVER_FILE, "Delete that file, and apply your model again."
+    if not path.is_file():
+        return {}
+    return read_record(path, _PassedOver, newest=STUDY_FORMAT, error=ModelError, remedy=remedy).studies
 
 
 def _copies(home: Path) -> list[Path]:

@@ -141,11 +141,7 @@ class Study:
     def examined(self) -> Examined | None:
         """The images that had a second look, and what it saw. `scores` are the first pass's alone."""
         second = self.computed.second
-        return (
-            Examined(second.network, second.image, second.looks, self.features(), second.complete)
-            if second
-            else None
-        )
+        return second.examined(self.features()) if second else None
 
     def image_at(self, frame: int) -> int:
         """The image that a frame of the source shows."""
