@@ -103,8 +103,8 @@ def test_no_file_pictures_a_name_or_a_room(leaky, tiny_model):
 
 def test_a_readers_word_overrules_the_model_but_not_text(leaky, tmp_path):
     study = villus.open_study(shutil.copytree(leaky.folder, tmp_path / "copy"))
-    assert list(pictures(study, [12, 13, 19], vouched=[13, 19])) == [12, 19]
-    assert list(pictures(study, [12, 13, 19])) == [12]
+    assert list(pictures(study, [12, 13, 19], vouched=[13, 19]).jpegs) == [12, 19]
+    assert list(pictures(study, [12, 13, 19]).jpegs) == [12]
 
 
 def test_the_reader_still_shows_what_is_withheld(leaky):
@@ -141,7 +141,7 @@ def test_a_version_1_study_shows_its_pictures_but_for_those_with_a_name(tmp_path
     leak.write_bytes(encode_jpeg(written(np.array(Image.open(leak)))))
     if exam_in_reach:
         study.point_to(clinic / "exams/Doe.mp4")
-    shown = pictures(study, [19, 20, 21])
+    shown = pictures(study, [19, 20, 21]).jpegs
     assert list(shown) == ([19, 20, 21] if exam_in_reach else [19, 21])
     assert not any(shows_green(np.asarray(Image.open(io.BytesIO(jpeg)))) for jpeg in shown.values())
     assert leak.exists() != exam_in_reach

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -13,13 +12,14 @@ from villus.errors import StudyError, StudyInUseError, file_errors
 from villus.files import StrPath, write_text
 from villus.readings import EDITS_FILE
 from villus.records import Record
-from villus.report.study import study_report
+from villus.report.study import report_pictures, study_report
 from villus.studies import Study, Summary, find_studies, locked, open_study, summarise
 from villus.studies.cohort import COHORT_FILE, FINDINGS_FILE, WORKBOOK_FILE, Cohort, StudyRows
 from villus.studies.failures import DERIVED_FILE, read_failures, write_failures
 from villus.studies.frames_table import write_frames
 from villus.studies.layers import digest
 from villus.studies.store import FRAMES_FILE, REPORT_FILE, SOURCE_FILE, SUMMARY_FILE, exam_in_reach, revision
+from villus.studies.summary import SUMMARY_FORMAT
 
 
 class _Made(Record):
@@ -29,7 +29,7 @@ class _Made(Record):
     complete: str | None = None
     """The study's inputs, if every file was brought up to date with them."""
     without_exam: bool = False
-    """The exam was out of reach, so the report may lack pictures."""
+    """The exam was out of reach, so the report lacks pictures."""
     rows: StudyRows | None = None
 
 
@@ -46,26 +46,26 @@ def refresh(study: Study) -> list[str]:
     with locked(folder):
         if _is_fresh(folder):
             return []
-        study = (
-            open_study(folder) if study.reader else study.reopen()
-        )  # The files show the study's own answers.
-        inputs, reading, summary = _inputs(folder), study.reading, cache(lambda: summarise(study))
+        # The files show the study's own answers, whichever reader asks.
+        study = open_study(folder) if study.reader else study.reopen()
+        inputs, reading, summary = _inputs(folder), study.reading, summarise(study)
+        shown = report_pictures(study, summary)
         # Labels and verdicts come many to the minute, and change nothing in the largest file.
         places = digest(
             __version__, study.name, study.revision, reading.landmarks, reading.returns, reading.clock
         )
-        away = exam_in_reach(folder) is None
+        away = bool(shown.unavailable)
         files = {
             FRAMES_FILE: _Derived(places, lambda path: write_frames(study, path)),
             REPORT_FILE: _Derived(
-                digest(inputs, away), lambda path: write_text(path, study_report(study, summary()))
+                digest(inputs, away), lambda path: write_text(path, study_report(study, summary, shown))
             ),
             SUMMARY_FILE: _Derived(
-                inputs, lambda path: write_text(path, summary().model_dump_json(indent=1) + "\n")
+                inputs, lambda path: write_text(path, summary.model_dump_json(indent=1) + "\n")
             ),
         }
         made, warnings = _rebuild(folder, files)
-        rows = StudyRows.of(summary(), study.given.columns)
+        rows = StudyRows.of(summary, study.given.columns)
         _record(
             folder, _Made(files=made, complete=None if warnings else inputs, without_exam=away, rows=rows)
         )
@@ -137,7 +137,7 @@ def _rebuild(folder: Path, files: Mapping[str, _Derived]) -> tuple[dict[str, str
 
 
 def _inputs(folder: Path) -> str:
-    return digest(__version__, ascii(folder.name), revision(folder, SOURCE_FILE, EDITS_FILE))
+    return digest(__version__, SUMMARY_FORMAT, ascii(folder.name), revision(folder, SOURCE_FILE, EDITS_FILE))
 
 
 def _is_fresh(folder: Path) -> bool:

@@ -39,7 +39,7 @@ def _item(folder: Path) -> WorklistItem:
     try:
         with file_errors():
             summary = read_summary(folder)
-            is_started = summary.edits > 0 or has_been_viewed(folder)
+            is_started = summary.report.begun or has_been_viewed(folder)
     except VillusError as error:
         return WorklistItem(folder.name, "failed", folder, reason=str(error))
     if summary.report.status == "signed":

@@ -53,6 +53,9 @@ class Reading:
     classes: dict[tuple[str, str], None] = field(default_factory=dict)
     """Each task and class that the reader has named."""
     _labels: list[LabelEdit] = field(default_factory=list)
+    _twins: dict[str, str] = field(default_factory=dict)
+    """For an entry that made no finding because the reading had it already, that finding's id. An undo or a redo
+    can bring this about after the fact, and the changes that were made to the second must not be lost."""
     _findings: ByPlace[Finding] = field(default_factory=ByPlace)
     _verdicts: ByPlace[Verdict] = field(default_factory=ByPlace)
 
@@ -87,11 +90,20 @@ class Reading:
 
     def finding(self, key: str | None) -> Finding | None:
         """The finding with this id."""
-        return self._findings.by_id.get(key or "")
+        return self._findings.by_id.get(self._twins.get(key or "", key or ""))
 
-    def accepts(self, key: str) -> bool:
-        """Whether the acceptance that the entry with this id made still stands."""
-        return key in self._verdicts.by_id and self._verdicts.by_id[key].verdict == "accepted"
+    def verdicts_on(self, edit: EpisodeEdit) -> list[Verdict]:
+        """What the reader has said of an episode, on any of its frames."""
+        return [
+            one
+            for one in self._verdicts.touching(edit.start, edit.end)
+            if (one.task, one.label) == (edit.task, edit.label) and edit.start <= one.frame <= edit.end
+        ]
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether the reader has said anything. A clock does not count: a whole cohort's may be read in one go."""
+        return not self.says_the_same(Reading(self.reader, clock=self.clock))
 
     def says_the_same(self, other: "Reading") -> bool:
         """Whether the two differ in nothing but the edits that led to them."""
@@ -135,7 +147,9 @@ class Reading:
         if denies or edit.task != FINDINGS_TASK:
             if self._labels[-1:] != [edit]:
                 self._labels.append(edit)
-        elif not self._showing(edit.label, edit.start, edit.end):  # Labelled twice, it is still one finding.
+        elif twin := self._showing(edit.label, edit.start, edit.end):
+            self._twins[key] = twin.id
+        else:
             span = (edit.start, edit.end)
             self._findings.put(Finding(key, self.reader, edit.label, edit.start, *span, shown=(span,)))
 
@@ -154,8 +168,10 @@ class Reading:
             size_mm=edit.size_mm,
             box=edit.box,
         )
-        twins = (replace(one, id=key) for one in self._findings.touching(edit.frame, edit.frame))
-        if finding not in twins:  # Made twice, it is still one finding.
+        near = self._findings.touching(edit.frame, edit.frame)
+        if twin := next((one for one in near if replace(one, id=key) == finding), None):
+            self._twins[key] = twin.id
+        else:
             self._keep(finding)
 
     def _keep(self, finding: Finding) -> None:
@@ -196,13 +212,8 @@ class Reading:
                 self._findings.put(finding)
 
     def _judge(self, key: str, edit: EpisodeEdit) -> None:
-        earlier = [
-            one
-            for one in self._verdicts.touching(edit.start, edit.end)
-            if (one.task, one.label) == (edit.task, edit.label) and edit.start <= one.frame <= edit.end
-        ]
         new = Verdict(key, edit.task, edit.label, edit.frame, edit.start, edit.end)
-        verdict = min(earlier, key=lambda one: abs(one.frame - edit.frame), default=new)
+        verdict = min(self.verdicts_on(edit), key=lambda one: abs(one.frame - edit.frame), default=new)
         said = edit.model_fields_set
         same_frames = (verdict.start, verdict.end) == (edit.start, edit.end)
         repeated = edit.verdict == verdict.verdict and (edit.verdict == "accepted" or same_frames)
@@ -212,6 +223,8 @@ class Reading:
             verdict = replace(new, verdict=edit.verdict, comment=verdict.comment)
             if edit.verdict == "accepted" and edit.task == FINDINGS_TASK:
                 verdict = self._accept(verdict, edit.box)
+        if edit.verdict == "accepted" and verdict.finding and verdict.finding != key:
+            self._twins[key] = verdict.finding
         if "comment" in said:
             verdict = replace(verdict, comment=edit.comment)
             if finding := self.finding(verdict.finding):

@@ -71,7 +71,7 @@ def _is_gone(entry: Entry, reading: Reading) -> bool:
         case LabelEdit(present=True) if edit.task == FINDINGS_TASK and edit.label != "none":
             return not reading.finding(entry.id)
         case EpisodeEdit(verdict="accepted"):
-            return not reading.accepts(entry.id)
+            return not any(one.verdict == "accepted" for one in reading.verdicts_on(edit))
         case SignEdit():
             return edit.version != reading.version
     return False
@@ -94,7 +94,9 @@ def _describe(edit: Edit, frame: int | None) -> str:
     at = "" if frame is None else f" at frame {frame:,}"
     match edit:
         case LandmarkEdit():
-            return f"{'Removed' if frame is None else 'Confirmed'} the {LANDMARK_WORDS[edit.name]}{at}."
+            return (
+                f"Confirmed {'that there is no' if frame is None else 'the'} {LANDMARK_WORDS[edit.name]}{at}."
+            )
         case ReturnEdit():
             return f"Marked {_frames(edit)} as back in the {_lower(edit.organ)}."
         case LabelEdit(label="none"):

@@ -26,6 +26,7 @@ class SignedLandmark(Record):
 class SignedFacts(Record):
     """Every computed figure in the reader's part of the report."""
 
+    images: int
     landmarks: dict[str, SignedLandmark]
     absent: dict[str, str]
     """Why each of the other landmarks is absent."""
@@ -40,6 +41,8 @@ class SignedFacts(Record):
         for name, words in LANDMARK_WORDS.items():
             if (was := self._landmark(name)) != (is_now := now._landmark(name)):
                 changes.append(f"The {words} was {was}, and is now {is_now}.")
+        if self.images != now.images:
+            changes.append(f"The exam had {self.images:,} images, and now has {now.images:,}.")
         if not changes and self._times != now._times:
             changes.append("The exam's clock has changed.")
         if not changes and self != now:

@@ -39,6 +39,11 @@ def words(name: str) -> str:
     return {"erosion_ulcer": "erosion or ulcer"}.get(name, name.replace("_", " "))
 
 
+def _css_string(text: str) -> str:
+    """Text for a CSS string, with all but letters and digits escaped."""
+    return "".join(one if one.isalnum() else f"\\{ord(one):06x}" for one in text)
+
+
 @cache
 def _environment(package: str) -> jinja2.Environment:
     loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("villus.report")])
@@ -46,5 +51,5 @@ def _environment(package: str) -> jinja2.Environment:
         loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.globals |= {"disclaimer": DISCLAIMER, "version": __version__}
-    environment.filters |= {"words": words, "count": "{:,}".format}
+    environment.filters |= {"words": words, "count": "{:,}".format, "css_string": _css_string}
     return environment

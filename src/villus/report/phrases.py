@@ -3,11 +3,16 @@
 from dataclasses import dataclass
 
 from villus.clocks import clock_time
-from villus.sections import REASONS, Transit
+from villus.sections import REASONS
 from villus.studies import Summary
 from villus.vocabulary import LANDMARK_WORDS
 
 LANDMARK_TITLES = {name: words.capitalize() for name, words in LANDMARK_WORDS.items()}
+TRANSITS = {
+    "gastric": ("Gastric transit", "first_stomach", "first_small_bowel"),
+    "small_bowel": ("Small-bowel transit", "first_small_bowel", "first_colon"),
+}
+"""Each one's title, and the landmarks at its ends."""
 NO_CLOCK = (
     "There is no clock, so there are no minutes: a video's playback rate is not the capsule's. "
     "Give --timestamps, or --fps for a fixed-rate capsule, or mark a burned-in clock in 'villus view'."
@@ -53,24 +58,11 @@ def clock_basis(summary: Summary) -> str:
 
 
 def headlines(summary: Summary) -> list[Answer]:
-    return [
-        _completeness(summary),
-        _transit(
-            summary, "Gastric transit", summary.transits["gastric"], "first_stomach", "first_small_bowel"
-        ),
-        _transit(
-            summary,
-            "Small-bowel transit",
-            summary.transits["small_bowel"],
-            "first_small_bowel",
-            "first_colon",
-        ),
-        _cleanliness(summary),
-        _episodes(summary),
-    ]
+    transits = [transit(summary, name) for name in TRANSITS]
+    return [completeness(summary), *transits, _cleanliness(summary), _episodes(summary)]
 
 
-def _completeness(summary: Summary) -> Answer:
+def completeness(summary: Summary) -> Answer:
     colon, last = summary.landmarks["first_colon"], summary.sections[-1].organ
     if summary.complete is None:
         return Answer("Reached the colon", "Unknown", why_absent(summary, "first_colon").capitalize())
@@ -85,33 +77,32 @@ def _completeness(summary: Summary) -> Answer:
     )
 
 
-def _transit(summary: Summary, title: str, transit: Transit | None, entry: str, leaving: str) -> Answer:
-    if transit is None:
+def transit(summary: Summary, name: str, *, with_range: bool = True) -> Answer:
+    title, entry, leaving = TRANSITS[name]
+    found = summary.transits[name]
+    if found is None:
         why = why_absent(summary, entry if entry in summary.landmarks_absent else leaving)
         return Answer(title, "Not measured", why.capitalize())
-    if transit.status == "at_least":
+    if found.status == "at_least":
         least = (
-            f"{transit.at_least_images:,} images"
-            if transit.at_least_minutes is None
-            else duration(transit.at_least_minutes)
+            f"{found.at_least_images:,} images"
+            if found.at_least_minutes is None
+            else duration(found.at_least_minutes)
         )
         ends = [
-            word for word, name in (("starts", entry), ("ends", leaving)) if name in summary.landmarks_absent
+            word for word, end in (("starts", entry), ("ends", leaving)) if end in summary.landmarks_absent
         ]
-        return Answer(
-            title,
-            f"At least {least}",
-            f"The recording {' and '.join(ends)} in this organ",
-            transit.provisional,
-        )
-    if transit.minutes is None:
-        share = (transit.images or 0) / summary.frames
-        return Answer(
-            title, f"{transit.images:,} images", f"{share:.0%} of the exam; no clock", transit.provisional
-        )
-    low, high = map(duration, transit.range_minutes or (transit.minutes,) * 2)
-    detail = f"Range {low} to {high}" if low != high else clock_basis(summary).capitalize()
-    return Answer(title, duration(transit.minutes), detail, transit.provisional)
+        detail = f"The recording {' and '.join(ends)} in this organ"
+        return Answer(title, f"At least {least}", detail, found.provisional)
+    if found.minutes is None:
+        detail = f"{(found.images or 0) / summary.frames:.0%} of the exam; no clock"
+        for end in (leaving, entry):
+            if summary.clock.duration_s and (mark := summary.landmarks[end]) and mark.time_s is None:
+                detail = f"The {LANDMARK_WORDS[end]} lies outside the clock's readings"
+        return Answer(title, f"{found.images:,} images", detail, found.provisional)
+    low, high = map(duration, found.range_minutes or (found.minutes,) * 2)
+    detail = f"Range {low} to {high}" if with_range and low != high else clock_basis(summary).capitalize()
+    return Answer(title, duration(found.minutes), detail, found.provisional)
 
 
 def _cleanliness(summary: Summary) -> Answer:
@@ -120,8 +111,8 @@ def _cleanliness(summary: Summary) -> Answer:
         ("Clean view, small bowel", bowel) if bowel else ("Clean view, whole exam", summary.measures.exam)
     )
     if part.clean is None:
-        return Answer(title, "Not measured", "The model has no motility head")
-    by_thirds = thirds and "By thirds: " + ", ".join(percent(third.clean) for third in thirds)
+        return Answer(title, "Not measured", "The model does not judge it")
+    by_thirds = thirds and "By tertiles: " + ", ".join(percent(third.clean) for third in thirds)
     return Answer(title, percent(part.clean), by_thirds or "Free of bubbles and turbid content")
 
 
@@ -133,9 +124,11 @@ def _episodes(summary: Summary) -> Answer:
         )
         return Answer("Reader's findings", counted(len(summary.findings), "finding"), detail)
     if not summary.searched_for:
-        return Answer("Frames to review", "Not searched", "The model has no findings head")
+        return Answer("Frames to review", "Not searched", "The model looks for no lesions")
     if not summary.episodes:
         return Answer("Frames to review", "None flagged", "This does not mean a normal exam")
+    if not waiting:
+        return Answer("Frames to review", "None left", "This does not mean a normal exam")
     return Answer("Frames to review", counted(waiting, "episode"), "Flagged by the model; not findings")
 
 

@@ -10,29 +10,12 @@ from typing import Self
 
 from villus.files import replacing
 from villus.records import Record
-from villus.studies.columns import Column, cohort_columns
-from villus.studies.episodes import FindingReport
+from villus.studies.columns import FINDING_COLUMNS, Column, cohort_columns, finding_row
 from villus.studies.summary import Summary
 from villus.tables import Cell, plain_name, write_table
 from villus.vocabulary import DISCLAIMER
 
 COHORT_FILES = COHORT_FILE, WORKBOOK_FILE, FINDINGS_FILE = "cohort.csv", "cohort.xlsx", "findings.csv"
-_FINDING_COLUMNS = (
-    "id",
-    "reader",
-    "label",
-    "frame",
-    "start",
-    "end",
-    "time_s",
-    "organ",
-    "transit_share",
-    "tertile",
-    "relevance",
-    "size_mm",
-    "suggested",
-    "comment",
-)
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,11})(\.\d{0,8}[1-9])?")  # No padding zeros, which an id would lose.
 
 Rows = tuple[Sequence[str], Sequence[Sequence[Cell]]]
@@ -47,7 +30,7 @@ class StudyRows(Record):
     columns: list[Column]
     carried: dict[str, str]
     """The other columns of the user's sheet."""
-    findings: list[FindingReport]
+    finding_rows: list[list[Cell]]
 
     @classmethod
     def of(cls, summary: Summary, carried: dict[str, str]) -> Self:
@@ -57,7 +40,7 @@ class StudyRows(Record):
             model_hash=summary.made_by["model_hash"],
             columns=list(cohort_columns(summary)),
             carried=carried,
-            findings=summary.findings,
+            finding_rows=[finding_row(summary, finding) for finding in summary.findings],
         )
 
 
@@ -109,8 +92,9 @@ class Cohort:
         ]
         sheets: Mapping[str, tuple[Rows, Sequence[int]]] = {
             "Studies": ((header, rows), [max(12, len(name) + 3) for name in header]),
-            "Findings": (self._finding_rows(), (*[18] * len(_FINDING_COLUMNS), 80)),
+            "Findings": (self._finding_rows(), (*[16] * (len(FINDING_COLUMNS) - 1), 80)),
             "Columns": ((("column", "unit", "meaning"), described), (42, 16, 110)),
+            "Finding columns": ((("column", "unit", "meaning"), FINDING_COLUMNS), (42, 16, 110)),
             "Failed": ((("exam", "reason"), self.failed), (30, 140)),
             "Warnings": ((("warning",), [(note,) for note in notes]), (140,)),
         }
@@ -150,12 +134,8 @@ class Cohort:
         return header, rows
 
     def _finding_rows(self) -> Rows:
-        rows = [
-            [study.study, *(getattr(finding, name) for name in _FINDING_COLUMNS)]
-            for study in self.studies
-            for finding in study.findings
-        ]
-        return ("study", *_FINDING_COLUMNS), rows
+        header = [name for name, _, _ in FINDING_COLUMNS]
+        return header, [row for study in self.studies for row in study.finding_rows]
 
 
 def _typed(text: str) -> Cell:

@@ -1,15 +1,42 @@
-"""The cohort table's columns: each one's name, unit, meaning and value."""
+"""The columns of the cohort's tables: each one's name, unit, meaning and value."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from villus.measures import Stretch
 from villus.sections import Transit
+from villus.studies.episodes import FindingReport
 from villus.studies.summary import Summary
 from villus.tables import Cell
 from villus.vocabulary import LANDMARKS, MOTILITY, ORGANS
 
 _SHARE = "share, 0 to 1"
+_YES_OR_NO = {True: "yes", False: "no", None: None}
+_BOX_COLUMNS = ("box_left", "box_top", "box_right", "box_bottom")
+FINDING_COLUMNS = (
+    ("study", "", "The study id."),
+    ("id", "", "It never changes."),
+    ("reader", "", "Who made the finding."),
+    ("label", "", "Its type."),
+    ("frame", "frame, from 0", "Its picture."),
+    ("start", "frame, from 0", "The first of its frames."),
+    ("end", "frame, from 0", "The last of its frames."),
+    ("time_s", "seconds", "The time of its picture."),
+    ("organ", "", "By the study's landmarks."),
+    ("transit_share", _SHARE, "How far through the small-bowel transit; by time where there is a clock."),
+    ("tertile", "1 to 3", "Which third of the small-bowel transit."),
+    ("relevance", "", "Saurin's grade of its potential to bleed: P0 none, P1 uncertain, P2 high."),
+    ("size_mm", "mm", "As the reader estimated it."),
+    (
+        "suggested",
+        "",
+        "The class of the episode that the reader accepted; empty if they found it themselves.",
+    ),
+    *((name, "pixels", "An edge of its box, in the whole frame.") for name in _BOX_COLUMNS),
+    ("signed", "", "Yes if it is part of the study's signed report."),
+    ("comment", "", "The reader's words."),
+)
+"""The name, unit and meaning of each column of the table of findings."""
 
 
 class Column(NamedTuple):
@@ -66,6 +93,7 @@ def cohort_columns(summary: Summary) -> Iterator[Column]:
     yield Column(
         "findings", "count", "What the readers accepted or found: see findings.csv.", len(summary.findings)
     )
+    yield from _report(summary)
     yield Column("lost_images", "images", "Images that could not be decoded.", summary.source.lost)
     yield Column(
         "unfamiliar_images",
@@ -77,6 +105,45 @@ def cohort_columns(summary: Summary) -> Iterator[Column]:
     yield Column("model", "", "The model's name.", summary.made_by["model"])
     yield Column("model_hash", "", "Compare only studies that share it.", summary.made_by["model_hash"])
     yield Column("warnings", "", "What to know before using this row.", " ".join(summary.warnings))
+
+
+def finding_row(summary: Summary, finding: FindingReport) -> list[Cell]:
+    """A finding's value in each of `FINDING_COLUMNS`."""
+    is_signed = summary.report.status == "signed" and finding.reader == summary.report.reader
+    cells = vars(finding) | {"study": summary.study, "signed": _YES_OR_NO[is_signed]}
+    cells |= dict(zip(_BOX_COLUMNS, finding.box or (None,) * 4, strict=True))
+    return [cells[name] for name, _, _ in FINDING_COLUMNS]
+
+
+def _report(summary: Summary) -> Iterator[Column]:
+    report, form = summary.report, summary.report.form
+    own = [one for one in summary.findings if one.reader == report.reader]
+    is_signed = report.status == "signed"
+    graded = max((one.relevance for one in own if one.relevance), default=None)
+    yield Column(
+        "findings_highest_relevance", "", "The highest Saurin grade among the findings: P0, P1 or P2.", graded
+    )
+    yield Column("report_status", "", "Signed, or draft.", report.status)
+    yield Column(
+        "report_signed_by", "", "Who signed it; empty for a draft.", report.signed_by if is_signed else None
+    )
+    yield Column(
+        "report_signed_at", "UTC", "When; empty for a draft.", report.signed_at if is_signed else None
+    )
+    yield Column("report_indication", "", "As the reader wrote it.", form.indication)
+    yield Column("report_capsule", "", "The capsule's type.", form.capsule)
+    yield Column(
+        "report_preparation", "", "The reader's grade: excellent, good, fair or poor.", form.preparation
+    )
+    yield Column("report_adequate", "", "Whether the preparation was adequate.", _YES_OR_NO[form.adequate])
+    yield Column("report_lewis_score", "0 to 7,840", "Empty unless the reader scored it.", report.lewis_score)
+    yield Column(
+        "report_lewis_grade", "", "Mild from 135, and moderate to severe from 790.", report.lewis_grade
+    )
+    yield Column("report_cecdai", "0 to 36", "Empty unless the reader scored it.", report.cecdai_score)
+    yield Column("report_route", "", "The suggested route of enteroscopy: oral, anal or both.", report.route)
+    yield Column("report_conclusion", "", "As the reader wrote it.", form.conclusion)
+    yield Column("report_recommendation", "", "As the reader wrote it.", form.recommendation)
 
 
 def _transit(name: str, transit: Transit | None) -> Iterator[Column]:

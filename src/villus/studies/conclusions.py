@@ -25,6 +25,8 @@ class Conclusions(Record):
 
     status: Literal["draft", "signed"]
     reader: str
+    begun: bool
+    """Whether the reader has said anything of this exam."""
     signed_by: str | None
     signed_at: str | None
     """In UTC. A report that has become a draft again keeps its last signer and time."""
@@ -51,6 +53,7 @@ def conclude(study: Study, episodes: Sequence[Episode], findings: Sequence[Findi
     return Conclusions(
         status="signed" if study.signed else "draft",
         reader=reading.reader,
+        begun=reading.is_begun,
         signed_by=signature.signed.name if signature else None,
         signed_at=signature.at if signature else None,
         changes=changes,
@@ -101,6 +104,8 @@ def _cautions(study: Study, episodes: Sequence[Episode]) -> list[str]:
     best = episodes[:BEST_EPISODES]
     if waiting := sum(one.verdict is None for one in best):
         cautions.append(f"You have not judged {waiting} of the model's {len(best)} best episodes.")
+    if study.reading.form.lewis and not study.places.tertiles:
+        cautions.append("The Lewis score is by tertiles, which need both ends of the small bowel.")
     if not study.reading.form.indication:
         cautions.append("The report gives no indication.")
     if not study.reading.form.preparation:

@@ -10,6 +10,7 @@ from villus.files import StrPath, replacing
 from villus.imaging.pictures import withheld
 from villus.progress import Progress, silent
 from villus.studies.pictures import safe_views
+from villus.studies.store import exam_in_reach
 from villus.studies.study import Study
 
 LONGEST_CLIP = 3000
@@ -23,7 +24,7 @@ _WAY_OUT = "If it shows a lesion, make it a finding first."
 @file_errors()
 def save_frame(study: Study, frame: int, path: StrPath) -> None:
     """Write a frame's optical field as a PNG, with all around it masked."""
-    _check_range(study, frame, frame)
+    _check(study, frame, frame, Path(path))
     [(_, view)] = safe_views(study, [frame], vouched=_vouched(study))
     if view is None:
         raise StudyError(f"Frame {frame:,} cannot be saved: it is {_WHY_WITHHELD}. {_WAY_OUT}")
@@ -39,7 +40,7 @@ def save_clip(study: Study, start: int, end: int, path: StrPath, *, progress: Pr
     """
     import av
 
-    _check_range(study, start, end)
+    _check(study, start, end, Path(path))
     frames = study.frames[study.image_at(start) : study.image_at(end) + 1].tolist()
     if len(frames) > LONGEST_CLIP:
         raise StudyError(
@@ -63,7 +64,9 @@ def save_clip(study: Study, start: int, end: int, path: StrPath, *, progress: Pr
     return grey
 
 
-def _check_range(study: Study, start: int, end: int) -> None:
+def _check(study: Study, start: int, end: int, path: Path) -> None:
+    if (exam := exam_in_reach(study.folder)) and path.resolve().is_relative_to(exam.resolve()):
+        raise StudyError(f"Saving as {path} would change the exam itself. Choose another place.")
     if not 0 <= start <= end < study.notes.source_frames:
         raise StudyError(f"Give frames in order, from 0 to {study.notes.source_frames - 1:,}.")
 

@@ -6,18 +6,31 @@ Those of a report are kept, so that it can be rebuilt when the exam is out of re
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from villus.errors import ExamError, StudyError
+from villus.exams import Exam
 from villus.files import replacing
 from villus.imaging import Pixels, doubtful, encode_jpeg, read_image, shows_text
 from villus.studies.study import Study
 
 PICTURES_FOLDER = "pictures"
 PICTURE_SIDE = 288
+_SHARPEST_SIDE = 576
 _USUAL_IMAGES = 500
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """JPEGs by frame, and why other frames have none."""
+
+    jpegs: dict[int, bytes]
+    withheld: set[int]
+    unavailable: set[int]
+    """The exam was out of reach. A smaller picture may stand in among `jpegs`."""
 
 
 def safe_views(
@@ -30,30 +43,43 @@ def safe_views(
     of_the_gut = _of_the_gut(study, frames) | set(vouched)
     with study.open_exam() as exam:
         for frame in frames:
-            view = None
-            if frame in of_the_gut:
-                with suppress(ExamError):
-                    view = exam.picture(int(study.frames[study.image_at(frame)]), side)
-            yield frame, view
+            yield frame, _view(study, exam, frame, side) if frame in of_the_gut else None
 
 
-def pictures(study: Study, frames: Iterable[int], *, vouched: Collection[int] = ()) -> dict[int, bytes]:
-    """JPEGs of those of the frames that can be had and shown."""
-    key = _key(study)
-    paths = {frame: _place(study, key, frame) for frame in sorted(set(frames))}
-    shown = _of_the_gut(study, list(paths)) | set(vouched)
-    paths = {frame: path for frame, path in paths.items() if frame in shown}
+def pictures(study: Study, frames: Iterable[int], *, vouched: Collection[int] = ()) -> Pictures:
+    """JPEGs of those of the frames that can be had and shown. The `vouched` ones are as sharp as the exam's."""
+    key, wanted = _key(study), sorted(set(frames))
+    shown = _of_the_gut(study, wanted) | set(vouched)
+    paths = {frame: _place(study, key, frame, sharp=frame in vouched) for frame in wanted if frame in shown}
+    field, unavailable = study.index.field, set()
+    sharp_side = min(max(field.width, field.height, PICTURE_SIDE), _SHARPEST_SIDE)
     if missing := [frame for frame, path in paths.items() if not path.exists()]:
         try:
-            for frame, view in safe_views(study, missing, PICTURE_SIDE, vouched=missing):
-                _keep(paths[frame], view)
-                _unchecked(study, frame).unlink(missing_ok=True)
+            with study.open_exam() as exam:
+                for frame in missing:
+                    side = sharp_side if frame in vouched else PICTURE_SIDE
+                    _keep(paths[frame], _view(study, exam, frame, side))
+                    _unchecked(study, frame).unlink(missing_ok=True)
         except ExamError:  # The exam is out of reach.
-            for frame in missing:
-                with suppress(ExamError):
-                    if not study.index.stretches and not shows_text(read_image(_unchecked(study, frame))):
-                        paths[frame] = _unchecked(study, frame)
-    return {frame: path.read_bytes() for frame, path in paths.items() if path.exists()}
+            unavailable = set(missing)
+            paths |= {frame: _stand_in(study, key, frame) for frame in missing}
+    jpegs = {frame: path.read_bytes() for frame, path in paths.items() if path.exists()}
+    return Pictures(jpegs, set(wanted) - jpegs.keys() - unavailable, unavailable)
+
+
+def _view(study: Study, exam: Exam, frame: int, side: int | None) -> Pixels | None:
+    with suppress(ExamError):
+        return exam.picture(int(study.frames[study.image_at(frame)]), side)
+    return None
+
+
+def _stand_in(study: Study, key: str, frame: int) -> Path:
+    """Where a smaller or an older picture of the frame would lie."""
+    small = _place(study, key, frame)
+    with suppress(ExamError):
+        if not (small.exists() or study.index.stretches or shows_text(read_image(_unchecked(study, frame)))):
+            return _unchecked(study, frame)
+    return small
 
 
 def keep_pictures(study: Study, views: Mapping[int, Pixels]) -> None:
@@ -89,8 +115,8 @@ def _key(study: Study) -> str:
     ).hexdigest()[:12]
 
 
-def _place(study: Study, key: str, frame: int) -> Path:
-    return study.folder / PICTURES_FOLDER / f"{key}-{frame}.jpg"
+def _place(study: Study, key: str, frame: int, *, sharp: bool = False) -> Path:
+    return study.folder / PICTURES_FOLDER / f"{key}-{frame}{'-sharp' if sharp else ''}.jpg"
 
 
 def _unchecked(study: Study, frame: int) -> Path:

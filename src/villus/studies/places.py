@@ -36,6 +36,7 @@ class Places:
         """What a signature would cover now."""
         sections, clock = self._sections, self._clock
         return SignedFacts(
+            images=sections.images,
             landmarks={
                 name: SignedLandmark(
                     frame=one.frame, time_s=one.time_s, confirmed=one.confidence == "confirmed"

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from villus.errors import ExamError, StudyError, file_errors
@@ -27,14 +28,14 @@ def point_all_to(studies: StrPath, place: StrPath) -> Pointed:
     Each is looked for at `place`, and by the end of its old path in and above that. Only its own contents count.
     """
     place = existing(place).resolve()
-    pointed = Pointed([], [])
+    pointed, contents = Pointed([], []), cache(_fingerprint)
     for folder in store.find_studies(Path(studies).resolve()):
         with suppress(StudyError):  # A damaged study is reported wherever it is opened.
             wanted, source = store.read_identity(folder)[0], store.read_source(folder)
-            if (known := store.exam_in_reach(folder)) and _holds(known, wanted):
+            if (known := store.exam_in_reach(folder)) and contents(known) == wanted:
                 continue
             candidates = _candidates(place, source.exam if source else "")
-            if exam := next((path for path in candidates if _holds(path, wanted)), None):
+            if exam := next((path for path in candidates if contents(path) == wanted), None):
                 with locked(folder):
                     store.write_source(folder, exam)
             (pointed.found if exam else pointed.missing).append(folder)
@@ -47,7 +48,7 @@ def _candidates(place: Path, old: str) -> list[Path]:
     return [place, *(root / end for root in (place, *place.parents) for end in ends)]
 
 
-def _holds(path: Path, wanted: str) -> bool:
-    with suppress(ExamError, OSError):
-        return path.exists() and fingerprint(path) == wanted
-    return False
+def _fingerprint(path: Path) -> str | None:
+    with suppress(ExamError):
+        return fingerprint(path)
+    return None

@@ -24,6 +24,11 @@ NOT_ENDOSCOPY = (
     "Most frames do not look like capsule endoscopy as this model knows it. "
     "Do not rely on any figure here; check that this is the right file."
 )
+KEY_FRAMES = (
+    "Neighbouring images show unrelated views, as key frames do. Contractions, rests and times from a "
+    "fixed rate mean little here."
+)
+DRAFT_AGAIN = "The signed report is a draft again, because the analysis has changed."
 _REACHED_COLON = {None: True, "starts_beyond": True, "not_reached": False, "removed": False}
 """By why there is no first colon image. Any other reason leaves it unknown."""
 _UNRELATED = 0.12  # Neighbouring images differ by more than this when they are not consecutive.
@@ -187,9 +192,7 @@ def _warnings(study: Study, report: Conclusions) -> list[str]:
             "was trained on. They count as unseen."
         )
     if report.changes and report.changes != [EDITED]:
-        warnings.append(
-            f"The signed report is a draft again, because the analysis has changed. {' '.join(report.changes)}"
-        )
+        warnings.append(f"{DRAFT_AGAIN} {' '.join(report.changes)}")
     for name, mark in study.facts.landmarks.items():
         if study.clock.known and mark.time_s is None:
             warnings.append(
@@ -197,10 +200,7 @@ def _warnings(study: Study, report: Conclusions) -> list[str]:
                 f"Add the time of frame {mark.frame:,} to the clock."
             )
     if study.seen.sum() > 20 and np.median(study.scan.change[study.seen]) > _UNRELATED:
-        warnings.append(
-            "Neighbouring images show unrelated views, as key frames do. Contractions, rests and times from a "
-            "fixed rate mean little here."
-        )
+        warnings.append(KEY_FRAMES)
     if uncalibrated := [name for name, task in study.tasks.items() if not task.calibrated]:
         warnings.append(f"The model's probabilities are not calibrated for: {', '.join(uncalibrated)}.")
     if study.computed.second and not study.computed.second.complete:
