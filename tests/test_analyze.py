@@ -83,7 +83,7 @@ def test_cleanliness_and_motility_by_section_and_third(standard):
 def test_report_is_self_contained_and_shows_the_answers(standard):
     page = standard.report.read_text("utf-8")
     assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="([^"]*)', page))
-    for text in ("not a medical device", "First colon image: frame 230", "1. Blood?", "90%"):
+    for text in ("not a medical device", "Frame 230, at 00:01:55", "1. Blood?", "90%"):
         assert text in page
     assert "Picture withheld" not in page
 

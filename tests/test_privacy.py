@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from support.studies import Shot, paint, rows, standard_shots
 import villus
 from villus.imaging import doubtful, encode_jpeg
 from villus.reader.pictures import Pictures
-from villus.studies import LabelEdit, LandmarkEdit
+from villus.studies import LabelEdit, LandmarkEdit, save_clip, save_frame
 from villus.studies.pictures import pictures
 
 
@@ -37,8 +38,11 @@ def exported(folder, ink):
 
 def pictures_in(folder):
     for path in folder.rglob("*"):
-        if path.suffix == ".jpg":
+        if path.suffix in (".jpg", ".png"):
             yield np.asarray(Image.open(path))
+        elif path.suffix == ".mp4":
+            with av.open(path) as clip:
+                yield from (frame.to_ndarray(format="rgb24") for frame in clip.decode(video=0))
         elif path.suffix == ".html":
             for coded in re.findall(r"data:image/jpeg;base64,([^\"]+)", path.read_text("utf-8")):
                 yield np.asarray(Image.open(io.BytesIO(base64.b64decode(coded))))
@@ -53,6 +57,8 @@ def test_no_pixel_from_outside_the_field_reaches_any_file(tiny_model, tmp_path):
             LandmarkEdit(name="first_small_bowel", frame=27)
         )
         villus.make_labels("studies", out, out=out / "labels.csv")
+        save_frame(study, 40, out / "frame.png")
+        save_clip(study, 38, 42, out / "clip.mp4")
         (tmp_path / "t.csv").write_text(
             f"path,group,organ\n{name}/9.png,a,colon\n{name}/50.png,b,small_bowel\n"
         )
@@ -94,6 +100,10 @@ def test_no_file_pictures_a_name_or_a_room(leaky, tiny_model):
     table = out.parent / "t.csv"
     table.write_text("path,group,organ\n" + "".join(f"exam/{n}.png,{n},colon\n" for n in (13, 19, 25)))
     villus.evaluate(tiny_model, table, out=out / "evaluation")
+    assert save_clip(leaky, 10, 25, out / "clip.mp4") == 3
+    for frame in (13, 19):
+        with pytest.raises(villus.StudyError, match="cannot be saved"):
+            save_frame(leaky, frame, out / "frame.png")
     shown = list(pictures_in(out))
     assert len(shown) > 40
     assert not any(shows_green(picture) or is_blue(picture) for picture in shown)

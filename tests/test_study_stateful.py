@@ -1,4 +1,4 @@
-"""Whatever happens to a study, in any order, no reading changes unless its reader changed it."""
+"""Whatever happens to a study, in any order, only its reader changes a reading, and nothing a signed report."""
 
 import shutil
 import tempfile
@@ -22,7 +22,18 @@ from support.studies import Shot, paint, summary
 import villus
 from villus.models import save_model
 from villus.pipeline import refresh
-from villus.studies import EpisodeEdit, FindingEdit, LabelEdit, LandmarkEdit, UndoEdit, summarise
+from villus.studies import (
+    EpisodeEdit,
+    FindingEdit,
+    FormEdit,
+    LabelEdit,
+    LandmarkEdit,
+    NewFindingEdit,
+    SignEdit,
+    redo,
+    summarise,
+    undo,
+)
 from villus.vocabulary import LANDMARKS
 
 FRAMES = 48
@@ -31,12 +42,12 @@ PLACES = st.integers(0, FRAMES - 1)
 
 
 def as_shown(study):
-    """A reading as its reader sees it in the summary, without the ids that a redo renews."""
+    """A reading as its reader sees it in the summary."""
     shown = summarise(study)
     return (
         {name: one.frame for name, one in shown.landmarks.items() if one and one.confidence == "confirmed"},
         [
-            (one.label, one.frame, one.start, one.end, one.comment)
+            (one.id, one.label, one.frame, one.start, one.end, one.box, one.comment)
             for one in shown.findings
             if one.reader == study.reader
         ],
@@ -46,6 +57,17 @@ def as_shown(study):
             if one.verdict == "accepted" or one.comment
         },
         {(one.label, one.start, one.end) for one in study.reading.verdicts if one.verdict == "rejected"},
+    )
+
+
+def as_signed(study):
+    """All that the reader's part of the report states."""
+    shown = summarise(study)
+    return (
+        {name: one and (one.frame, one.time_s) for name, one in shown.landmarks.items()},
+        [one and (one.minutes, one.images) for one in shown.transits.values()],
+        [one for one in shown.findings if one.reader == study.reader],
+        shown.report.form,
     )
 
 
@@ -80,20 +102,28 @@ def test_no_reading_changes_unless_its_reader_changed_it(tiny_model, tmp_path):
             self.expected = {reader: as_shown(self.open(reader)) for reader in "AB"}
             self.history = {reader: [] for reader in "AB"}
             self.undone = {reader: [] for reader in "AB"}
+            self.signed = {}
 
         def open(self, reader):
             return villus.open_study(self.folder, reader=reader)
 
-        def save(self, reader, edit):
+        def say(self, reader, edit):
             study = self.open(reader).edit(edit)
-            self.history[reader].append((study.edits.entries[-1], self.expected[reader]))
-            self.expected[reader] = as_shown(study)
+            if study.last_edit:
+                self.history[reader].append((study.last_edit.id, self.expected[reader]))
+                self.expected[reader] = as_shown(study)
+                self.undone[reader].clear()
             return study
 
-        def say(self, reader, edit):
-            study = self.save(reader, edit)
-            self.undone[reader].clear()
-            return study
+        @rule(reader=READERS, frame=PLACES)
+        def find(self, reader, frame):
+            self.say(reader, NewFindingEdit(frame=frame, label="ulcer", box=(20, 20, 50, 60)))
+
+        @rule(reader=READERS)
+        def sign(self, reader):
+            study = self.say(reader, FormEdit(conclusion="As found.")).edit(SignEdit(name=reader))
+            assert study.signed
+            self.signed[reader] = as_signed(study)
 
         @rule(reader=READERS, name=st.sampled_from(LANDMARKS), frame=st.none() | PLACES)
         def place_landmark(self, reader, name, frame):
@@ -133,19 +163,19 @@ def test_no_reading_changes_unless_its_reader_changed_it(tiny_model, tmp_path):
         @rule(reader=READERS)
         def undo(self, reader):
             if self.history[reader]:
-                entry, before = self.history[reader].pop()
-                self.open(reader).edit(UndoEdit(target=entry.id))
-                self.undone[reader].append((entry.edit, self.expected[reader]))
+                step, before = self.history[reader].pop()
+                undo(self.open(reader), step)
+                self.undone[reader].append((step, self.expected[reader]))
                 self.expected[reader] = before
 
         @precondition(lambda self: any(self.undone.values()))
         @rule(reader=READERS)
         def redo(self, reader):
             if self.undone[reader]:
-                edit, after = self.undone[reader].pop()
-                if isinstance(edit, FindingEdit):  # Its finding may have been redone too, under a new id.
-                    edit = edit.model_copy(update={"target": self.open(reader).reading.findings[0].id})
-                assert as_shown(self.save(reader, edit)) == after
+                step, after = self.undone[reader].pop()
+                redo(self.open(reader), step)
+                self.history[reader].append((step, self.expected[reader]))
+                self.expected[reader] = after
 
         @rule(model=st.sampled_from(models))
         def rescore(self, model):
@@ -168,6 +198,7 @@ def test_no_reading_changes_unless_its_reader_changed_it(tiny_model, tmp_path):
             for reader, expected in self.expected.items():
                 study = self.open(reader)
                 assert as_shown(study) == expected
+                assert not study.signed or as_signed(study) == self.signed[reader]
                 rejected = {
                     (one.label, one.start, one.end)
                     for one in summarise(study).episodes
@@ -187,6 +218,8 @@ def test_no_reading_changes_unless_its_reader_changed_it(tiny_model, tmp_path):
         (clinic.amend, {"reader": "A", "removed": False}),
         (clinic.label, {"reader": "B", "frame": 20, "name": "polyp", "present": True}),
         (clinic.place_landmark, {"reader": "B", "name": "first_colon", "frame": 40}),
+        (clinic.find, {"reader": "B", "frame": 25}),
+        (clinic.sign, {"reader": "B"}),
         (clinic.undo, {"reader": "A"}),
         (clinic.rescore, {"model": models[1]}),
         (clinic.redo, {"reader": "A"}),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import dropwhile
 
 from villus.errors import StudyError
+from villus.exams import SourceIndex
 from villus.models import Task
 from villus.readings.classes import offered_classes, spell_class, spell_type
 from villus.readings.edits import (
@@ -27,9 +28,10 @@ from villus.vocabulary import KNOWN_TASKS
 
 
 def checked_entry(
-    edit: Edit, log: EditLog, reading: Reading, tasks: Mapping[str, Task], frames: int
+    edit: Edit, log: EditLog, reading: Reading, tasks: Mapping[str, Task], source: SourceIndex
 ) -> Entry | None:
     """The edit as it goes in the log, with its class spelt as Villus spells it. None if it would change nothing."""
+    frames = source.source_frames
     if any((getattr(edit, place, None) or 0) >= frames for place in ("frame", "end")):
         raise StudyError(f"The edit lies beyond the exam, whose frames run from 0 to {frames - 1:,}.")
     offered = offered_classes(tasks, reading.classes)
@@ -60,6 +62,8 @@ def checked_entry(
             edit = EventEdit(task=task, name=edit.name and spell_class(edit.name, edit.name, others)[0])
         case SignEdit() if missing := missing_before_signing(reading):
             raise StudyError(f"The report cannot be signed yet. {' '.join(missing)}")
+    if isinstance(edit, EpisodeEdit | NewFindingEdit | FindingEdit):
+        _check_box(edit, reading, source)
     entry = Entry(reader=reading.reader, fingerprint=log.fingerprint, edit=edit)
     if isinstance(edit, UndoEdit | RedoEdit):
         _check_target(edit, log, reading)
@@ -81,6 +85,21 @@ def missing_before_signing(reading: Reading) -> list[str]:
     if not reading.form.conclusion:
         missing.append("Write a conclusion.")
     return missing
+
+
+def _check_box(
+    edit: EpisodeEdit | NewFindingEdit | FindingEdit, reading: Reading, source: SourceIndex
+) -> None:
+    frame = edit.frame or 0
+    if isinstance(edit, FindingEdit) and edit.frame is None and (finding := reading.finding(edit.target)):
+        frame = finding.frame
+    if edit.box and (field := source.field_at(frame)):
+        left, top, right, bottom = edit.box
+        is_beside = right <= field.left or left >= field.left + field.width
+        if is_beside or bottom <= field.top or top >= field.top + field.height:
+            raise StudyError(
+                "The box lies outside the capsule's picture. Give it in the whole frame's pixels."
+            )
 
 
 def _check_target(edit: UndoEdit | RedoEdit, log: EditLog, reading: Reading) -> None:

@@ -88,6 +88,11 @@ class Reading:
                 ]
         return [*rejected, *self._labels, *shown]
 
+    @property
+    def given_labels(self) -> list[LabelEdit]:
+        """The labels that are no findings and follow from no verdict. Later ones lie on top."""
+        return list(self._labels)
+
     def finding(self, key: str | None) -> Finding | None:
         """The finding with this id."""
         return self._findings.by_id.get(self._twins.get(key or "", key or ""))

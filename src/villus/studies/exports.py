@@ -51,8 +51,14 @@ def save_clip(study: Study, start: int, end: int, path: StrPath, *, progress: Pr
     grey = 0
     with replacing(Path(path)) as scratch:
         with scratch.open("wb") as file, av.open(file, "w", format="mp4") as video:
-            stream = video.add_stream("libx264", rate=CLIP_FPS, options={"crf": "16", "preset": "fast"})
-            stream.width, stream.height, stream.pix_fmt = side, side, "yuv420p"
+            stream = video.add_stream(
+                "libx264",
+                CLIP_FPS,
+                width=side,
+                height=side,
+                pix_fmt="yuv420p",
+                options={"crf": "16", "preset": "fast"},
+            )
             for done, (_, view) in enumerate(safe_views(study, frames, side, vouched=_vouched(study)), 1):
                 grey += view is None
                 pixels = np.ascontiguousarray(withheld(side) if view is None else view)

@@ -20,10 +20,7 @@ from villus.readings import (
     Edit,
     EditLog,
     Entry,
-    EpisodeEdit,
-    FindingEdit,
     LandmarkEdit,
-    NewFindingEdit,
     Reading,
     RedoEdit,
     ReturnEdit,
@@ -279,32 +276,15 @@ class Study:
                     )
                 edit = SignEdit(name=edit.name, version=study.reading.version, facts=study.facts)
             log = study.edits
-            entry = checked_entry(edit, log, study.reading, study.tasks, study.notes.source_frames)
+            entry = checked_entry(edit, log, study.reading, study.tasks, study.index)
             if entry is None:
                 return replace(study, last_edit=None)
-            study._check_box(edit)
             concerned = log.made[edit.target].edit if isinstance(edit, UndoEdit | RedoEdit) else edit
             if isinstance(concerned, _PLACING):
                 edited = replace(study, edits=log.after([entry]))
                 _ = edited.sections, edited.clock  # These raise if the edit makes no sense.
             log.append(entry)
             return replace(study, edits=log.caught_up(), last_edit=entry)
-
-    def _check_box(self, edit: Edit) -> None:
-        if not (isinstance(edit, EpisodeEdit | NewFindingEdit | FindingEdit) and edit.box):
-            return
-        finding = self.reading.finding(edit.target) if isinstance(edit, FindingEdit) else None
-        frame = finding.frame if finding and edit.frame is None else edit.frame or 0
-        field, (left, top, right, bottom) = self.index.field_at(frame), edit.box
-        if field and not (
-            field.left < right
-            and left < field.left + field.width
-            and field.top < bottom
-            and top < field.top + field.height
-        ):
-            raise StudyError(
-                "The box lies outside the capsule's picture. Give it in the whole frame's pixels."
-            )
 
     def open_exam(self) -> Exam:
         """The exam that this study was made from, ready to give any frame."""
