@@ -1,66 +1,65 @@
 """Exams made of real frames: the three key-frame exams, and long ones assembled from `val` frames."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from sections_simulator import Organs
-from sklearn.linear_model import LogisticRegression
+from sections_simulator import Organs, seeded
 
 from villus.labels import LabelTable, read_labels
-from villus.models import Head, Model, embed_stills
+from villus.models import Model, embed_stills
 from villus.sections import Evidence, evidence_from
 from villus.vocabulary import ORGANS
 
 
-@dataclass(frozen=True)
-class Frames:
-    table: LabelTable
-    organ: Organs
-    features: NDArray[np.float16]
-
-
-def embed_frames(data: Path, model: Model, cache: Path) -> Frames:
-    """The key-frame exams, `val`, and for fitting heads a part of `train` with every rare organ."""
+def _labelled(data: Path) -> tuple[LabelTable, Organs]:
     table = read_labels(data / "labels.csv", ["organ"])
     values = table.tasks["organ"].over(ORGANS).values
-    organ = np.where(values.max(axis=1) == 1, values.argmax(axis=1), -1).astype(np.int8)
-    wanted = (organ >= 0) & ((table.split == "val") | (organ != 2) | (np.arange(len(table)) % 6 == 0))
-    wanted |= np.char.startswith(table.groups.astype(str), "exam-")
-    file = cache / f"sections-{model.trunk_hash[:16]}.npy"
+    return table, np.where(values.max(axis=1) == 1, values.argmax(axis=1), -1).astype(np.int8)
+
+
+def key_frame_exams(data: Path, model: Model) -> tuple[LabelTable, list[tuple[str, Organs, Evidence]]]:
+    """Their table, and each one's name, labels and first pass."""
+    table, organ = _labelled(data)
+    names = sorted(group for group in set(table.groups) if group.startswith("exam-"))
+    exams = []
+    for name in names:
+        own = table.groups == name
+        exams.append((name, organ[own], evidence_from(model, embed_stills(model, table.take(own).files()))))
+    return table.take(np.isin(table.groups, names)), exams
+
+
+def assembled(
+    exams: dict[str, Organs], data: Path, model: Model, cache: Path
+) -> Iterator[tuple[Organs, Evidence]]:
+    """The model's first pass on `val` frames, laid along each exam's organs. `val` has no entrance."""
+    table, organ = _labelled(data)
+    wanted = (table.split == "val") & (organ > 0)
+    file = cache / f"sections-val-{model.trunk_hash[:16]}.npy"
     if not file.exists():
         cache.mkdir(parents=True, exist_ok=True)
         np.save(file, embed_stills(model, table.take(wanted).files()))
-    return Frames(table.take(wanted), organ[wanted], np.load(file))
+    whole = evidence_from(model, np.load(file))
+    for name, truth in exams.items():
+        truth = truth[truth > 0]
+        rows = _walk(truth, organ[wanted], seeded(name, "assembled"))
+        held = np.r_[False, np.diff(rows) == 0]
+        parts = {part: getattr(whole, part)[rows] for part in ("scores", "unfamiliar")}
+        yield truth, replace(whole, features=None, resting=held, **parts)
 
 
-def key_frame_exams(frames: Frames, model: Model) -> Iterator[tuple[str, Organs, Evidence]]:
-    """Each exam under an organ head that was fitted without it. The trunk stays as it is."""
-    for name in sorted(group for group in set(frames.table.groups) if group.startswith("exam-")):
-        own = frames.table.groups == name
-        rows = ~own & (frames.organ > 0)
-        features = frames.features[rows].astype(np.float32)
-        centre, scale = features.mean(axis=0), features.std(axis=0) + 1e-3
-        fit = LogisticRegression(C=0.01, class_weight="balanced", max_iter=300)
-        fit.fit((features - centre) / scale, frames.organ[rows])
-        head = Head(fit.coef_ / scale, fit.intercept_ - fit.coef_ @ (centre / scale))
-        scores = np.c_[np.zeros(own.sum()), head.probabilities(frames.features[own])]
-        yield name, frames.organ[own], replace(evidence_from(model, frames.features[own]), scores=scores)
-
-
-def assemble(truth: Organs, frames: Frames, rng: Generator) -> NDArray[np.intp]:
-    """A row of `frames` for each image, from `val`, which has no entrance.
+def _walk(truth: Organs, organs: Organs, rng: Generator) -> NDArray[np.intp]:
+    """For each image, one of the frames whose `organs` are given.
 
     Neighbouring frames of one patient follow each other, so that errors come in runs, and one view in 500
     is held for up to 600 images, as when a capsule rests.
     """
     rows = np.empty(len(truth), np.intp)
     for organ in np.unique(truth):
-        pool = np.flatnonzero((frames.table.split == "val") & (frames.organ == organ))
-        count = np.count_nonzero(truth == organ)
+        pool, count = np.flatnonzero(organs == organ), np.count_nonzero(truth == organ)
         steps = np.where(rng.random(count) < 0.02, rng.integers(len(pool), size=count), 1)
         holds = np.where(rng.random(count) < 0.002, rng.integers(50, 600, count), 1)
         walk = (rng.integers(len(pool)) + np.cumsum(steps)) % len(pool)

@@ -92,14 +92,30 @@ def biased_runs(truth: Organs, rng: Generator) -> Scores:
     return _soft(shown(share), truth, rng)
 
 
-SOUND = {"scattered": scattered, "junctions": junctions, "hard": hard, "drifting": drifting}
-BIASED = {"biased_logits": biased_logits, "biased_runs": biased_runs}
+def biased_hard(truth: Organs, rng: Generator) -> Scores:
+    """`biased_logits` as 0 and 1 for each organ alone, so that a frame may get two organs or none."""
+    return (biased_logits(truth, rng) > 0.38).astype(float)
 
 
-def key_frames(truth: Organs, rng: Generator) -> tuple[Organs, Scores]:
-    """100 to 200 frames of the exam, scored by `drifting`."""
-    chosen = np.linspace(0, len(truth) - 1, rng.integers(100, 201)).astype(int)
-    return truth[chosen], drifting(truth, rng)[chosen]
+def weak(truth: Organs, rng: Generator) -> Scores:
+    """Like the bundled first pass at other hospitals: it misses up to half of the stomach and the colon, and
+    calls a fifth of the small bowel stomach near its start or colon near its end."""
+    lengths = _run_lengths(len(truth), rng)
+    run = np.repeat(np.arange(len(lengths)), lengths)[: len(truth)]
+    along = np.cumsum(truth == 2) / max(np.sum(truth == 2), 1)
+    missed = rng.uniform([0.2, 0.05, 0.1, 0.1], [0.6, 0.3, 0.3, 0.55])[truth]
+    missed *= np.where(truth == 2, 0.4 + 0.4 * (1 - along) ** 4 + 1.6 * along**2, 1)
+    other = np.where(
+        truth == 2, np.where(rng.random(len(lengths))[run] < 1.5 * along, 3, 1), 2 - (truth == 0)
+    )
+    return _soft(np.where(rng.random(len(lengths))[run] < missed, other, truth), truth, rng)
+
+
+CLASSIFIERS = {
+    "sound": (scattered, junctions, hard, drifting),
+    "weak": (weak,),
+    "biased": (biased_logits, biased_runs, biased_hard),
+}
 
 
 def _run_lengths(images: int, rng: Generator) -> NDArray[np.int64]:

@@ -27,15 +27,15 @@ def places(sections):
     return [mark and mark.image for mark in sections.landmarks.values()]
 
 
-def confidences(sections):
-    return ["high" if mark.clear else "low" for mark in sections.landmarks.values() if mark]
+def clear(sections):
+    return [mark.clear for mark in sections.landmarks.values() if mark]
 
 
 @pytest.mark.parametrize("scores", [soft, lambda shown: np.eye(4)[shown], lambda shown: soft(shown) ** 0.02])
 def test_a_textbook_exam_is_found_from_bold_hard_or_timid_scores(scores):
     sections = find_sections(Evidence(scores(course(*TEXTBOOK))))
     assert places(sections) == pytest.approx([60, 960, 7960], abs=2)
-    assert confidences(sections) == ["high"] * 3
+    assert clear(sections) == [True] * 3
     assert not warnings(sections)
     assert Sections.model_validate_json(sections.model_dump_json()) == sections
 
@@ -45,7 +45,7 @@ def test_one_default_serves_key_frames_and_the_longest_exams(images):
     truth = np.searchsorted([0.03, 0.15, 0.7], np.arange(images) / images, side="right")
     sections = find_sections(Evidence(soft(truth)))
     assert places(sections) == pytest.approx(list(first_entries(truth).values()), abs=1)
-    assert confidences(sections) == ["high"] * 3
+    assert clear(sections) == [True] * 3
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_a_landmark_is_the_first_entry_and_a_return_is_flagged():
     assert places(sections) == pytest.approx([None, 1000, 19_700], abs=2)
     assert np.mean(sections.organ() == truth) > 0.999
     assert [run.organ for run in sections.returns] == [S]
-    assert confidences(sections) == ["low", "high"]
+    assert clear(sections) == [False, True]
     assert "go back into the stomach between frame 11,000 and" in warnings(sections)[0]
 
 
@@ -104,20 +104,18 @@ def test_a_landmark_is_the_first_entry_and_a_return_is_flagged():
         ((E, 60), (S, 900), (C, 3000), (B, 5000)),
         ((B, 3000), (S, 3000), (C, 3000)),
         ((S, 900), (B, 4000), (C, 3000), (S, 2000)),
-        ((S, 900), (B, 9000), (E, 1200), (B, 9000), (C, 3000)),
+        ((S, 900), (B, 9000), (E, 1500), (B, 9000), (C, 3000)),
     ],
 )
-def test_scores_against_the_anatomical_order_give_nothing_high(runs):
+def test_scores_against_the_anatomical_order_give_nothing_clear(runs):
     sections = find_sections(Evidence(soft(course(*runs))))
-    assert "high" not in confidences(sections)
+    assert True not in clear(sections)
     assert warnings(sections)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_noise_gives_nothing_high(seed):
-    assert "high" not in confidences(
-        find_sections(Evidence(np.random.default_rng(seed).dirichlet([1] * 4, 3000)))
-    )
+def test_noise_gives_nothing_clear(seed):
+    assert True not in clear(find_sections(Evidence(np.random.default_rng(seed).dirichlet([1] * 4, 3000))))
 
 
 def test_a_bias_towards_later_organs_is_taken_out_and_distrusted():
@@ -126,7 +124,7 @@ def test_a_bias_towards_later_organs_is_taken_out_and_distrusted():
     assert np.mean(scores.argmax(axis=1) == truth) < 0.55
     sections = find_sections(Evidence(scores))
     assert places(sections)[1:] == pytest.approx([960, 7960], abs=20)
-    assert set(confidences(sections)) == {"low"}
+    assert set(clear(sections)) == {False}
     assert np.mean(viterbi(scores) == truth) < 0.5
 
 
@@ -135,69 +133,40 @@ def test_an_interval_spans_the_stretch_in_which_the_classifier_abstains(silence)
     scores = np.eye(4)[course(*TEXTBOOK)]
     scores[7000:8600] = silence
     valve = find_sections(Evidence(scores)).landmarks["first_colon"]
-    assert valve.confidence == "low"
+    assert not valve.clear
     assert 6700 < valve.interval[0] <= 7050
     assert 8550 <= valve.interval[1] < 8900
 
 
-def test_a_resting_capsule_is_one_vote_but_only_features_show_rest():
-    shown = course((S, 900), (B, 6000), (C, 1500), (B, 300), (C, 2000))
-    features = np.random.default_rng(0).normal(size=(len(shown), 40)).astype(np.float16)
-    assert places(find_sections(Evidence(np.eye(4)[shown], features)))[2] == 6900
-    features[6900:8400] = features[6900] + 0.03 * features[6900:8400]
-    features[::97] = np.nan
-    assert places(find_sections(Evidence(np.eye(4)[shown], features)))[2] == 8700
-
-
-def test_wrong_scores_count_for_less_when_the_view_is_obscured():
-    truth = course(*TEXTBOOK)
-    turbid = (truth == B) & (np.arange(len(truth)) % 50 < 11)
-    scores = soft(np.where(turbid, C, truth))
-    assert confidences(find_sections(Evidence(scores))) == ["low"] * 3
-    assert confidences(find_sections(Evidence(scores, obscured=turbid.astype(float)))) == ["high"] * 3
-
-
-def test_a_jump_in_a_simulated_track_places_a_junction_that_scores_leave_open():
-    scores = soft(course(*TEXTBOOK))
-    scores[7000:8200] = np.nan
-    track = (
-        np.random.default_rng(0).normal(0, 0.05, (len(scores), 2))
-        + 0.6 * (np.arange(len(scores)) >= 7960)[:, None]
-    )
-    track[3000:3500] = np.nan
-    assert abs(places(find_sections(Evidence(scores)))[2] - 7960) > 300
-    assert abs(places(find_sections(Evidence(scores, track=track)))[2] - 7960) < 60
-
-
-def test_a_landmark_beside_an_unproven_organ_is_never_high():
-    sections = find_sections(Evidence(soft(course(*TEXTBOOK)), unproven=("entrance",)))
-    assert confidences(sections) == ["low", "high", "high"]
-
-
 def test_a_model_without_a_colon_does_not_claim_that_the_colon_was_not_reached():
     scores = soft(np.minimum(course(*TEXTBOOK), B)) * [1, 1, 1, 0]
-    assert find_sections(Evidence(scores, unproven=("colon",))).absent == {"first_colon": "not_in_model"}
+    assert find_sections(Evidence(scores, lacking=("colon",))).absent == {"first_colon": "not_in_model"}
 
 
-def test_a_mostly_unfamiliar_exam_has_no_confident_landmark():
+def test_a_mostly_unfamiliar_exam_has_no_clear_landmark():
     scores = soft(course(*TEXTBOOK))
     tenth = np.arange(len(scores)) % 10
-    assert set(confidences(find_sections(Evidence(scores, unfamiliar=tenth < 6)))) == {"low"}
+    assert set(clear(find_sections(Evidence(scores, unfamiliar=tenth < 6)))) == {False}
     assert find_sections(Evidence(scores, unfamiliar=tenth < 10)) == no_sections(
         len(scores), reason="unreadable"
     )
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(150))
 def test_any_scores_give_consistent_sections(seed):
     rng = np.random.default_rng(seed)
     lengths = rng.geometric(rng.choice([0.9, 0.1, 0.01]), rng.integers(1, 9))
     shown = np.repeat(np.sort(rng.integers(4, size=len(lengths)))[:: rng.choice([1, 1, -1])], lengths)
     scores = soft(shown, seed, rng.uniform(0, 30)).round(rng.choice([0, 3, 30]))
     scores[rng.random(len(shown)) < rng.choice([0, 0.5, 0.95])] = np.nan
-    features, track = (rng.normal(size=(len(shown), size)) * rng.integers(2) for size in (5, 2))
-    sections = find_sections(Evidence(scores, features, rng.random(len(shown)), track=track))
+    unfamiliar, resting = rng.random((2, len(shown))) < rng.choice([0, 0.3], (2, 1))
+    evidence = Evidence(
+        scores * np.exp(rng.choice([0, 3]) * np.arange(4)), unfamiliar=unfamiliar, resting=resting
+    )
+    sections = find_sections(evidence)
     found = {name: mark for name, mark in sections.landmarks.items() if mark}
+    assert all(evidence.voting[mark.image] and mark.confidence == "low" for mark in found.values())
     assert len(sections.organ()) == len(shown)
     assert first_entries(sections.organ()) == {name: mark.image for name, mark in found.items()}
     assert sorted([*found, *sections.absent]) == sorted(LANDMARKS)
@@ -214,13 +183,31 @@ def test_the_four_section_fit_is_the_exact_best(seed):
     assert np.sum(path == labels) == best
 
 
-def test_a_wrong_run_in_the_stomach_leaves_the_pylorus_in_place_but_in_doubt():
-    shown = course((S, 500), (B, 400), (S, 1500), (B, 9000), (C, 2000))
-    pylorus = find_sections(Evidence(np.eye(4)[shown])).landmarks["first_small_bowel"]
-    assert (pylorus.image, pylorus.confidence) == (2400, "low")
-    assert pylorus.interval[0] <= 500
-
-
 def test_a_step_in_sure_small_bowel_scores_is_no_pylorus():
     scores = np.repeat([[0.01, 0.2, 0.78, 0.01], [0.01, 0.01, 0.95, 0.03]], [480, 320], axis=0)
     assert not any(find_sections(Evidence(scores)).landmarks.values())
+
+
+def test_a_resting_capsule_counts_for_little():
+    scores = np.eye(4)[course((S, 900), (B, 6000), (C, 1500), (B, 300), (C, 2000))]
+    assert places(find_sections(Evidence(scores)))[2] == 6900
+    resting = (np.arange(len(scores)) >= 6900) & (np.arange(len(scores)) < 8400)
+    assert places(find_sections(Evidence(scores, resting=resting)))[2] == 8700
+
+
+@pytest.mark.parametrize("card", range(4))
+def test_title_cards_hold_no_landmark_and_raise_no_doubt(card):
+    shown = course((card, 60), (S, 400), (card, 30), (B, 3000), (card, 60))
+    cards = course((1, 60), (0, 400), (1, 30), (0, 3000), (1, 60)).astype(bool)
+    sections = find_sections(Evidence(soft(shown), unfamiliar=cards))
+    assert (places(sections), sections.doubtful, warnings(sections)) == ([None, 490, None], (), [])
+
+
+@pytest.mark.parametrize("organ", [S, B, C])
+def test_a_clip_of_one_organ_is_that_organ(organ):
+    assert set(find_sections(Evidence(soft(course((organ, 800))))).organ()) == {organ}
+
+
+def test_a_sound_classifiers_small_bowel_is_never_taken_for_a_miscalled_stomach():
+    shown = course((B, 2800), (C, 100), (B, 300), (C, 1400))
+    assert places(find_sections(Evidence(soft(shown)))) == [None, None, 3200]

@@ -161,3 +161,10 @@ def test_landmarks_are_reported_in_source_frames():
 def test_a_lower_bound_uses_as_much_of_the_organ_as_the_clock_covers():
     clock = np.where(np.arange(1000) <= 840, HALF_SECONDS, np.nan)
     assert transits(automatic((1, 240), (2, 760)), clock)["small_bowel"].at_least_minutes == 5
+
+
+def test_only_a_reader_can_settle_that_the_colon_was_not_reached():
+    sections, pylorus = automatic((1, 240), (2, 760)), {"first_small_bowel": 240}
+    assert transits(review(sections, confirmed=pylorus), None)["small_bowel"].provisional
+    settled = review(sections, confirmed=pylorus, removed=["first_colon"])
+    assert not transits(settled, None)["small_bowel"].provisional

@@ -6,6 +6,7 @@ from villus.sections.edits import review
 from villus.sections.evidence import Evidence, evidence_from
 from villus.sections.result import REASONS, UNKNOWN, Landmark, Run, Sections, no_sections, tolerance
 from villus.sections.scores_table import Segmentation, segment
+from villus.sections.settings import Settings
 from villus.sections.times import LandmarkReport, Transit, describe_landmarks, transits
 from villus.sections.words import Where, describe_warnings
 
@@ -19,6 +20,7 @@ __all__ = [
     "Run",
     "Sections",
     "Segmentation",
+    "Settings",
     "Transit",
     "Where",
     "describe_landmarks",

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from villus.vocabulary import OBSCURED, ORGANS
+from villus.vocabulary import ORGANS
 
 if TYPE_CHECKING:
     from villus.models import Model
@@ -18,22 +19,25 @@ class Evidence:
     scores: NDArray[np.floating]
     """(images, 4) in the order of `ORGANS`. A lost image is a row of NaN; a class the model lacks is 0."""
     features: NDArray[np.floating] | None = None
-    """(images, any), read a block at a time. Only these can show that the capsule rests."""
-    obscured: NDArray[np.floating] | None = None
-    """The probability that bubbles or turbid content hide the mucosa."""
+    """(images, any). Only Coimbra's method reads these, and `track`."""
     unfamiliar: NDArray[np.bool_] | None = None
     """Black, noisy or not endoscopy: such an image has no vote."""
     track: NDArray[np.floating] | None = None
     """(images, 2), the capsule's normalised position; NaN in gaps."""
     cut_short: bool = False
     """The file ends before the recording did."""
-    unproven: tuple[str, ...] = ()
-    """Organs that the model was not tested on. A landmark beside one is never `high`.
-    Name the classes that the model lacks here too."""
+    lacking: tuple[str, ...] = ()
+    """The organs for which the model has no class. Zeros alone do not show that: it may just never name one."""
     resting: NDArray[np.bool_] | None = None
-    """The images in which the pixels show a rest. Used together with `features`."""
+    """The images in which the pixels show a rest."""
     second_look: str = ""
     """A hash of any other network that had a say in `scores`. A model's measurement holds only for the same."""
+
+    @cached_property
+    def voting(self) -> NDArray[np.bool_]:
+        """The images that are not lost or unfamiliar, and whose scores are not all equal."""
+        decided = np.isfinite(self.scores).all(axis=1) & (self.scores != self.scores[:, :1]).any(axis=1)
+        return decided if self.unfamiliar is None else decided & ~self.unfamiliar
 
     @property
     def unfamiliar_share(self) -> float:
@@ -57,8 +61,5 @@ def evidence_from(
     plain = scored["organ"] * np.exp(-np.array(organ.decoder_shifts or 0, np.float32))
     scores[:, [ORGANS.index(name) for name in organ.classes]] = plain / plain.sum(axis=1, keepdims=True)
     scores[np.isnan(scores).any(axis=1)] = np.nan
-    obscured = None
-    if motility := model.tasks.get("motility"):
-        obscured = scored["motility"][:, np.isin(motility.classes, OBSCURED)].sum(axis=1)
-    unproven = tuple(name for name in ORGANS if name in organ.unproven or name not in organ.classes)
-    return Evidence(scores, features, obscured, unfamiliar, track, unproven=unproven)
+    lacking = tuple(name for name in ORGANS if name not in organ.classes)
+    return Evidence(scores, features, unfamiliar=unfamiliar, track=track, lacking=lacking)

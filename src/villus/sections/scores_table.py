@@ -56,7 +56,7 @@ def segment(scores_csv: StrPath) -> Segmentation:
     time_s = _clock(table, order)
     scored = {organ for name, organ in columns.items() if not all(map(is_missing, table.cells[name]))}
     missing = tuple(organ for organ in ORGANS if organ not in scored)
-    sections = find_sections(Evidence(_scores(table, columns)[order], unproven=missing))
+    sections = find_sections(Evidence(_scores(table, columns)[order], lacking=missing))
     return Segmentation(
         frames=len(frames),
         landmarks=describe_landmarks(sections, frames, time_s),

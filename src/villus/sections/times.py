@@ -35,7 +35,7 @@ class Transit(Record):
 
     status: Literal["complete", "provisional", "at_least", "no_clock"]
     provisional: bool
-    """It rests on a `low` landmark or on a doubtful absence, whatever the status."""
+    """It rests on a `low` landmark, a doubtful absence, or the model's word that the capsule never left the organ."""
     images: int | None = None
     minutes: float | None = None
     range_images: tuple[int, int] | None = None
@@ -75,9 +75,10 @@ def _transit(sections: Sections, organ: int, clock: NDArray[np.float64]) -> Tran
     visited = [run.organ for run in sections.runs]
     if organ not in visited or (not entry and visited[0] != organ) or (not leaving and max(visited) != organ):
         return None
-    provisional = any(end.confidence == "low" for end in (entry, leaving) if end) or any(
-        name in sections.doubtful for name in names
-    )
+    low = any(end.confidence == "low" for end in (entry, leaving) if end)
+    # No measurement covers the model's word that the capsule never left the organ.
+    unconfirmed_end = not leaving and sections.absent[names[1]] != "removed"
+    provisional = low or unconfirmed_end or names[0] in sections.doubtful
     start = entry.image if entry else 0
     stop = leaving.image if leaving else sections.images - 1
     if not (entry and leaving):
