@@ -47,7 +47,7 @@ def from_python(folder: Path) -> float:
 
 
 def through_the_server(folder: Path) -> float:
-    """As the page does it: each request says which edits it already has."""
+    """As the page does it: each request says which labels it already has."""
     study = villus.open_study(folder)
     with villus.view(folder, browser=False) as reader:
         address = urlsplit(reader.url)
@@ -56,14 +56,15 @@ def through_the_server(folder: Path) -> float:
             base_url=f"http://{address.netloc}/api", headers=headers, trust_env=False, timeout=None
         ) as page:
             path = f"/studies/{page.get('/status').json()['studies'][0]}"
-            ids = [edit["id"] for edit in page.get(path).json()["edits"]]
+            held = {"known": 0, "last": ""}
+
+            def hold(state: dict) -> None:
+                held.update(known=state["labels_kept"] + len(state["labels"]), last=state["labels_version"])
 
             def edit(number: int) -> None:
-                known = {"known": len(ids), "last": ids[-1]}
-                state = page.post(
-                    f"{path}/edits", params=known, json=label(study, number).model_dump()
-                ).json()
-                ids[state["edits_kept"] :] = [edit["id"] for edit in state["edits"]]
+                hold(page.post(f"{path}/edits", params=held, json=label(study, number).model_dump()).json())
+
+            hold(page.get(path).json())
 
             def settle() -> None:
                 """An edit that comes while the report is being rebuilt waits for that, which is not timed here."""

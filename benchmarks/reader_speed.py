@@ -33,7 +33,7 @@ window.firstPicture = new Promise((resolve) => new MutationObserver((_, observer
 MEASURE = """async ([shares, seconds]) => {
   const { store, update } = await import("./static/store.js");
   const { goTo } = await import("./static/exam.js");
-  const { save } = await import("./static/session.js");
+  const { save } = await import("./static/edits.js");
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   const refreshed = () => new Promise(requestAnimationFrame);
   async function timed(work) {
@@ -44,7 +44,7 @@ MEASURE = """async ([shares, seconds]) => {
   }
   async function jump(share) {
     goTo(Math.floor(share * store.lanes.count));
-    do await refreshed(); while (store.shown !== store.image);
+    do await refreshed(); while (store.scene.images[0] !== store.image);
   }
   async function play(playing, speed) {
     await jump(0.5);
@@ -70,7 +70,7 @@ MEASURE = """async ([shares, seconds]) => {
       await refreshed();
     }));
     const edit = { kind: "label", task: "findings", label: "polyp", start: turn, end: turn };
-    times.edits.push(await timed(() => save(edit)));
+    times.edits.push(await timed(() => save(edit, "")));
   }
   return { times, rates };
 }"""

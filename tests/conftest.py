@@ -68,3 +68,20 @@ def cohort(reader_cohort, tmp_path):
     from support.reader import copy_of
 
     return copy_of(reader_cohort, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from support.browser import launched
+
+    with launched("chromium") as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def read(browser):
+    """`read(folder)` serves it, and gives the reader's page."""
+    from support.browser import readers
+
+    with readers(browser) as start:
+        yield start

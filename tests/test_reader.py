@@ -63,13 +63,14 @@ def test_every_route_needs_this_launchs_token(client, serve, cohort):
     reads += [
         f"{study}/{part}" for part in ("lanes", "quick", "frames/3", "frames/3/similar", "classes", "report")
     ]
+    reads += [f"{study}/{part}" for part in ("place", "history", "frames/3/png", "clip?start=3&end=5")]
     assert [client.get(path).status_code for path in reads] == [200] * len(reads)
     client.cookies.clear()
     del client.headers["Authorization"]
     for token in ("", earlier, client.token[:-1], "é"):
         for path in (*reads, "/api/jobs/0", "/nowhere"):
             assert client.get(path, params={"token": token}).status_code == 403, path
-        for part in ("edits", "teach", "exam", "classes", "clock/pairs", "clock/burned"):
+        for part in ("edits", "teach", "exam", "classes", "viewed", "clock/pairs", "clock/burned"):
             assert client.post(f"{study}/{part}", params={"token": token}, json=COLON).status_code == 403
     assert logged(cohort / "standard") == []
 
@@ -180,7 +181,7 @@ def test_a_moved_landmark_reaches_every_file_and_undo_takes_it_back(client, coho
     assert [row["organ"] for row in rows(folder / "frames.csv")[239:241]] == ["small_bowel", "colon"]
     assert "240" in rows(cohort / "cohort.csv")[1].values()
     assert "At frame 240" in (folder / "report.html").read_text("utf-8")
-    client.edit(study, kind="undo", target=state["edits"][-1]["id"]).raise_for_status()
+    client.edit(study, kind="undo", target=state["last_edit"]).raise_for_status()
     client.settled()
     assert [
         (folder / name).read_bytes() for name in ("summary.json", "frames.csv", "../cohort.csv")
@@ -197,14 +198,36 @@ def test_two_readers_lose_none_of_each_others_edits(client, serve, cohort):
     other = serve(cohort)
     with ThreadPoolExecutor() as pool:
         list(pool.map(label, (client, other), (range(6), range(6, 12))))
-    assert sorted(edit["start"] for edit in other.get(other.study("standard")).json()["edits"]) == [
-        *range(12)
-    ]
+    found = other.get(other.study("standard")).json()["summary"]["findings"]
+    assert [finding["start"] for finding in found] == [*range(12)]
     client.edit(client.study("standard"), **BLOOD, comment="See again")
     [judged, _] = other.edit(other.study("standard"), **BLOOD, verdict="accepted").json()["summary"][
         "episodes"
     ]
     assert (judged["verdict"], judged["comment"]) == ("accepted", "See again")
+
+
+def test_a_page_is_sent_only_the_labels_that_it_lacks(client):
+    path, held = f"{client.study('standard')}/edits", {}
+    for frame in range(3):
+        edit = {"kind": "label", "task": "motility", "label": "wall", "start": frame, "end": frame}
+        state = client.post(path, params=held, json=edit).json()
+        assert (state["labels_kept"], state["labels"]) == (frame, [edit | {"present": True}])
+        held = {"known": frame + 1, "last": state["labels_version"]}
+    state = client.post(path, params=held, json={"kind": "undo", "target": state["last_edit"]}).json()
+    assert (state["labels_kept"], [one["start"] for one in state["labels"]]) == (0, [0, 1])
+
+
+def test_a_tab_cannot_sign_what_another_has_changed_since(client):
+    study = client.study("standard")
+    seen = client.edit(study, kind="form", conclusion="Normal.").json()["revision"]
+    now = client.edit(study, **BLOOD, verdict="accepted").json()["revision"]
+    sign = {"kind": "sign", "name": "Reader A"}
+    assert "changed elsewhere" in client.post(f"{study}/edits?revision={seen}", json=sign).json()["detail"]
+    assert (
+        client.post(f"{study}/edits?revision={now}", json=sign).json()["summary"]["report"]["status"]
+        == "signed"
+    )
 
 
 def test_edits_outlive_a_new_analysis_but_never_land_on_another_exam(
@@ -279,7 +302,7 @@ def test_a_damaged_study_is_listed_with_its_reason_and_the_rest_open(serve, coho
     (cohort / "second" / "study.json").write_text("{")
     client = serve(cohort)
     second, standard = client.get("/api/studies").json()
-    assert "damaged" in second["error"] and standard["images"] == 300
+    assert "damaged" in second["reason"] and standard["images"] == 300
     assert "damaged" in client.get(f"/api/studies/{second['key']}").json()["detail"]
 
 

@@ -1,11 +1,10 @@
-"""The whole review, in headless Chromium. `VILLUS_CHROMIUM` names the browser if it is not on PATH."""
+"""Looking at an exam in the reader's page: pictures, times, the search, labels and what has been seen."""
 
-import os
 import re
 import shutil
-from contextlib import ExitStack
 
 import pytest
+from support.browser import answer, at, button, drag, expect, go, look, press, press_twice, saved, says
 from support.clocks import pillcam, reading
 from support.exams import held, images, write_folder, write_video
 from support.reader import CLOCK_BOX, clock_export, logged, until
@@ -13,12 +12,7 @@ from support.studies import rows, summary
 
 import villus
 from villus.labels.reviews import review_labels
-from villus.studies import LabelEdit, open_study
-
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-PATIENCE_MS = 60_000
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+from villus.studies import open_study
 
 # Notes each frame number as it appears, with the number that the picture's own pixels hold at that moment.
 WATCH_FRAMES = """() => {
@@ -35,62 +29,9 @@ WATCH_FRAMES = """() => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    names = (os.environ.get("VILLUS_CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)), None)
-    if not path:
-        pytest.skip("needs Chromium: put it on PATH, or set VILLUS_CHROMIUM")
-    expect.set_options(timeout=PATIENCE_MS)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=FLAGS)
-
-
 @pytest.fixture
 def study(cohort):
     return cohort / "standard"
-
-
-@pytest.fixture
-def read(browser):
-    """Opens a folder in the reader. No test may cause a script error, break the policy or call elsewhere."""
-    faults, requests = [], []
-    with ExitStack() as stack:
-
-        def start(folder, **options):
-            reader = stack.enter_context(villus.view(folder, browser=False, **options))
-            context = stack.enter_context(browser.new_context(viewport={"width": 1200, "height": 700}))
-            context.set_default_timeout(PATIENCE_MS)
-            context.on("weberror", lambda fault: faults.append(fault.error))
-            context.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
-            context.on("request", lambda request: requests.append(request.url))
-            page = context.new_page()
-            page.reader = reader
-            page.goto(reader.url)
-            page.locator("#hud-frame:not(:empty), #cohort-rows tr, #moved:not([hidden])").first.wait_for()
-            return page
-
-        yield start
-    assert faults == []
-    assert all(url.startswith("http://127.0.0.1:") and "standard" not in url for url in requests)
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def at(page, frame):
-    expect(page.locator("#hud-frame")).to_have_text(str(frame))
-
-
-def go(page, frame):
-    press(page, "g", *str(frame), "Enter")
-    at(page, frame)
-
-
-def saved(page, count):
-    expect(page.locator("#saved")).to_have_text(re.compile(f"^{count} edits? saved"))
 
 
 def test_the_picture_is_always_the_frame_named_while_stepping_playing_and_scrubbing(
@@ -118,46 +59,20 @@ def test_the_picture_is_always_the_frame_named_while_stepping_playing_and_scrubb
     at(page, 100)
     assert all(frame == 5 * drawn for frame, drawn in page.evaluate("seen"))
     press(page, "v", "ArrowRight")
-    expect(page.locator("#screen figcaption")).to_have_text(["120", "125", "130", "135"])
+    expect(page.locator("#screen figcaption > span:first-child")).to_have_text(["120", "125", "130", "135"])
     press(page, "+", "+", "x")
     expect(page.locator("#sheet-title")).to_contain_text("all 10 images")
     page.locator("#tiles .tile", has_text="125").click()
     at(page, 125)
 
 
-def test_episodes_are_judged_from_the_keyboard_and_comments_stay_text(read, study):
-    page, comment = read(study), "=1+1 <b id=bold>Dr O'Neill & co</b>"
-    expect(page.locator("#track")).to_be_visible()
-    press(page, "n", "h")
-    expect(page.locator("#hud-tags")).to_contain_text("Heat map: blood")
-    press(page, "c")
-    page.fill("#comment-text", comment)
-    press(page, "Enter", "a", "r")
-    expect(page.locator("#episode-progress")).to_have_text("2 of 2 reviewed")
-    expect(page.locator(".episode q")).to_have_text(comment)
-    with page.context.expect_page() as opened:
-        page.click("#report")
-    expect(opened.value.locator("body")).to_contain_text(comment)
-    assert page.locator("#bold").count() == opened.value.locator("#bold").count() == 0
-    page.bring_to_front()
-    press(page, "Control+z")
-    expect(page.locator("#episode-progress")).to_have_text("1 of 2 reviewed")
-    press(page, "Control+Shift+z", "Home", "a")
-    saved(page, 3)
-    page.reader.close()
-    assert [(one["start"], one["verdict"], one["comment"]) for one in summary(study)["episodes"]] == [
-        (120, "accepted", comment),
-        (190, "rejected", ""),
-    ]
-    press(page, "m", "y")
-    expect(page.locator("#banner")).to_contain_text("The reader has stopped")
-    expect(page.locator("#fault")).to_contain_text("Not saved")
-
-
-def test_the_quick_read_says_what_it_skips_and_steps_through_all_of_an_episode(read, study):
+def test_the_quick_read_starts_at_what_is_unseen_and_says_at_its_end_what_was_passed_over(read, study):
     page = read(study)
+    go(page, 250)
     press(page, "q")
-    expect(page.locator("#quick-note")).to_have_text(re.compile(r"Shows \d+ of 300 .* Skips [1-9]\d?%"))
+    says(page, "first image that you have not seen", "#notice")
+    assert int(page.inner_text("#hud-frame")) < 20
+    expect(page.locator("#seen-note")).to_have_text(re.compile(r"Seen [123] of \d+ images; skips [1-9]\d?%"))
     go(page, 119)
     for frame in range(120, 125):
         press(page, "ArrowRight")
@@ -165,31 +80,46 @@ def test_the_quick_read_says_what_it_skips_and_steps_through_all_of_an_episode(r
     go(page, 200)
     press(page, *["ArrowRight"] * 5)
     expect(page.locator("#hud-frame")).to_have_text(re.compile(r"2(1[5-9]|[2-9]\d)"))  # Past the bubbles.
+    go(page, 290)
+    press(page, "Space")
+    says(page, "That is the end of the quick read. You have not seen", "#notice")
+    press(page, "j")
+    expect(page.locator("#hud-frame")).to_have_text(re.compile(r"^1?\d$"))
 
 
-def test_landmarks_are_confirmed_found_and_removed_and_a_second_tab_follows(read, study):
+def test_a_search_finds_its_own_landmark_whatever_is_clicked_and_a_second_tab_follows(read, study):
     page, truth = read(study), 157  # The model says 80.
+    expect(page.locator("#landmarks .chip")).to_have_text(["To confirm"] * 3)
+    expect(page.locator("#study .chip.green:visible")).to_have_count(0)
     press(page, "m")
     at(page, 20)
+    expect(page.locator("#hud-organ")).to_have_text("Stomach?")
     press(page, "y")
     saved(page, 1)
-    press(page, "m", "f")
+    press(page, "f")
+    says(page, "first small bowel", "#search-title")
+    page.locator(".landmark", has_text="First colon").click(force=True)
+    expect(page.locator(".landmark[aria-pressed=true]")).to_contain_text("First small bowel")
+    press_twice(page, "b" if int(page.inner_text("#hud-frame")) < truth else "a")
+    says(page, "1 answer;", "#search-left")
+    press(page, "Backspace")
     for answers in range(13):
-        expect(page.locator("#search-left")).to_contain_text(f"{answers} answer")
-        expect(page.locator("#screen")).not_to_have_class(re.compile("waiting"))
+        says(page, f"{answers} answer", "#search-left")
+        look(page)
         if "By your answers" in page.inner_text("#search-question"):
             break
         press(page, "b" if int(page.inner_text("#hud-frame")) < truth else "a")
     press(page, "Enter")
     saved(page, 2)
-    expect(page.locator("#answers")).to_contain_text("1.1 min")  # From frame 20, at 2 a second.
+    says(page, "1.1 min", "#answers")  # From frame 20, at 2 a second.
     second = page.context.new_page()
     second.goto(page.url)
     saved(second, 2)
-    press(second, "m", "m", "m", "Delete")
+    press(second, "m")
+    answer(second, "Delete")
     saved(second, 3)
     page.bring_to_front()
-    expect(page.locator("#landmarks")).to_contain_text("The reader removed it")
+    says(page, "Not in this exam", "#landmarks")
     assert [(one["name"], one["frame"]) for one in logged(study)] == [
         ("first_stomach", 20),
         ("first_small_bowel", truth),
@@ -220,95 +150,157 @@ def test_blind_labelling_hides_the_model_and_its_labels_can_be_learnt_from(read,
     assert not re.search(
         r"Frame \d|transit|Episodes|Motility", page.inner_text("#overview") + page.inner_text("#timeline")
     )
-    press(page, "n", "h", "q", "i", "ArrowRight", "ArrowRight", "o")
+    press(page, "n", "h", "q", "i")
+    go(page, 124)
+    press(page, "o")
     page.fill("#new-name", "Tape Worm")
     page.get_by_text("New event").click()
     expect(page.locator("#label-task")).to_have_value("tape_worm")
-    press(page, "1", "Home", "Shift+Digit1")
+    answer(page, "1", "Home", "Shift+Digit1")
+    says(page, "Tape worm", "#lane-names")
     go(page, 100)
-    press(page, "i", "Shift+ArrowRight", "o")
+    press(page, "i")
+    go(page, 110)
+    press(page, "o")
     page.locator("#returns").get_by_text("Stomach").click()
     saved(page, 3)
     page.select_option("#label-task", "motility")
-    press(page, "z", "1", "Space", "3", "1", "1", "1", "1")
-    expect(page.locator("#label-target")).to_have_text("6 labelled")
+    page.locator("#label-task").blur()
+    answer(page, "z", "1", "Space", "3", "1", "1")
+    says(page, "4 of 300 labelled", "#label-target")
     expect(page.locator("#hud-frame")).to_be_hidden()
     press(page, "Escape", "Shift+B")
     at(page, 110)
-    expect(page.locator("#hud-organ")).to_have_text("Stomach")
+    says(page, "Stomach", "#hud-organ")
     labels = review_labels(open_study(study))
     assert labels["tape_worm"].values[[0, 1, 121, 122, 124, 125], 0].tolist() == [0, -1, -1, 1, 1, -1]
     queued = [one["start"] for one in logged(study)[3:]]
-    assert labels["motility"].known.sum() == 6 and max(queued) - min(queued) > 7
+    assert labels["motility"].known.sum() == 4 and max(queued) - min(queued) > 4
+
+
+def test_a_label_never_turns_into_its_opposite_spreads_or_lingers(read, study):
+    page = read(study)
+    press(page, "l")
+    page.select_option("#label-task", "motility")
+    page.locator("#label-task").blur()
+    for key in ("Shift+Digit3", "Shift+3"):  # Some keyboards type the digit itself with Shift.
+        answer(page, key)
+        says(page, 'motility has no "not"')
+    press(page, "i")
+    go(page, 1)
+    press(page, "o")
+    go(page, 50)
+    answer(page, "1")
+    says(page, "range is not on screen")
+    assert logged(study) == []
+
+    page.select_option("#label-task", "findings")
+    page.locator("#label-task").blur()
+    press(page, "z")
+    press_twice(page, "1")
+    saved(page, 1)
+    press(page, "Backspace")
+    says(page, "Undone: Labelled angiectasia")
+    answer(page, "2", "ArrowLeft")
+    says(page, "This frame has: blood", "#queue-labels")
+    answer(page, "ArrowRight", "0")
+    says(page, "last of the queue's 2 frames", "#notice")
+    saved(page, 2)
+    answer(page, "4")
+    says(page, "The queue has ended")
+    press(page, "Escape")
+    expect(page.locator("#label-target")).to_have_text("Frame 50")
+    saved(page, 2)
+    [finding] = open_study(study).reading.findings
+    assert finding.label == "blood" and finding.start == finding.end < 2
+
+    go(page, finding.frame)
+    page.locator("#hud-tags").get_by_text("Finding: blood").click()
+    press(page, "Delete")
+    saved(page, 3)
+    expect(page.locator("#hud-tags")).to_be_empty()
 
 
 def test_a_cohort_is_searched_taught_and_rescored(read, cohort):
     page = read(cohort)
-    expect(page.locator("#cohort-rows td:first-child button")).to_have_text(["second", "standard"])
     page.get_by_text("standard").click()
     at(page, 0)
-    press(page, "m", "y", "m", "y", "m", "y", "n", "s")
+    for count in (1, 2, 3):
+        answer(page, "m", "y")
+        saved(page, count)
+    press(page, "n", "s")
     page.get_by_text("Whole cohort").click()
     page.locator("#tiles .tile", has_text="second").first.click()
     expect(page.locator("#study-name")).to_have_text("second")
-    expect(page.locator("#hud-tags")).to_have_text("Blood?")
-    press(page, "l")
-    page.fill("#new-name", "Red spot")
-    page.get_by_text("New event").click()
-    expect(page.locator("#label-task")).to_have_value("red_spot")
-    press(page, "1", "Home", "Shift+Digit1", "m", "y", "m", "y", "m", "y", "t")
+    says(page, "Blood?", "#hud-tags")
+    for count in (1, 2, 3):
+        answer(page, "m", "y")
+        saved(page, count)
+    press(page, "t")
     page.click("#teach-start")
-    expect(page.locator("#lesson tr", has_text="Organ")).to_have_text(
-        re.compile(r"Organ.*2 exams.*\d\.\d{3}.*\d\.\d{3}")
-    )
     page.get_by_text("Apply to 2 studies").click()
-    expect(page.locator("#lesson")).to_contain_text("Applied to 2 studies")
+    says(page, "Applied to 2 studies", "#lesson")
     assert {summary(cohort / name)["made_by"]["model"] for name in ("standard", "second")} == {"taught-1"}
-    page.locator("#lesson .tile", has_text="standard").first.click()
-    expect(page.locator("#study-name")).to_have_text("standard")
-    expect(page.locator("#label-task")).to_have_value("red_spot")
-    page.get_by_text("‹ Studies").click()
-    expect(page.locator("#cohort-rows .chip.green")).to_have_text(["3 landmarks confirmed"] * 2)
-    press(page, "?")
-    expect(page.locator("#help")).to_contain_text("Play backwards")
 
 
-def test_a_moved_export_is_found_again_and_given_its_clock(read, tmp_path, tiny_model):
-    villus.analyze(clock_export(tmp_path / "a.mpg", 5025), out=tmp_path, model=tiny_model)
-    moved = shutil.move(tmp_path / "a.mpg", tmp_path / "moved.mpg")
-    page = read(tmp_path / "a")
+def test_moved_exports_are_found_together_and_given_clocks_that_can_be_corrected_and_undone(
+    read, tmp_path, tiny_model
+):
+    out = tmp_path / "out"
+    for name in "ab":
+        clock_export(tmp_path / "exams" / f"{name}.mpg", 5025 + (name == "b"))
+    villus.analyze(tmp_path / "exams", out=out, model=tiny_model)
+    moved = shutil.move(tmp_path / "exams", tmp_path / "moved")
+    page = read(out)
+    page.get_by_role("button", name="a", exact=True).click()
     page.fill("#moved-path", str(moved))
     press(page, "Enter")
+    says(page, "the exams of 1 other study")
     at(page, 0)
     press(page, "k")
-    for frame, time in ((0, "01:23:45"), (90, "01:24:30")):
+    for frame, time in ((0, "11:00"), (40, "12:30"), (60, "01:00")):
         go(page, frame)
         page.fill("#reading-time", time)
         press(page, "Enter")
-    page.get_by_text("Interpolate between").click()
-    go(page, 50)
-    expect(page.locator("#hud .north.east")).to_have_text("Time, interpolated01:24:10")
+    button(page, "use-pairs").click()
+    says(page, "13:00", "#fault")
+    page.get_by_label("Time of frame 60").fill("13:00")
+    button(page, "use-pairs").click()
+    says(page, "2:00:00", "#study-facts")
+    go(page, 80)
+    says(page, "Outside the known times", "#hud-basis")
+    press(page, "Control+z")
+    says(page, "no clock", "#study-facts")
+    button(page, "redo").click()
+    says(page, "2:00:00", "#study-facts")
+    page.reload()
+    at(page, 60)
+    press(page, "k")
+    expect(page.get_by_label("Time of frame 40")).to_have_value("12:30:00")
+    for _ in range(3):
+        page.locator("#readings").get_by_text("Remove").first.click()
 
+    go(page, 50)
     page.get_by_text("Mark the clock").click()
-    expect(page.locator("#hud-tags")).to_contain_text("Unmasked")
-    screen = page.locator("#screen").bounding_box()
-    left, top, width, height = (screen["width"] / 208 * one for one in CLOCK_BOX)
-    page.mouse.move(screen["x"] + left, screen["y"] + top)
-    page.mouse.down()
-    page.mouse.move(screen["x"] + left + width, screen["y"] + top + height)
-    page.mouse.up()
-    for time in ("01:24:17", "01:24:10"):  # A slip, and then its correction.
+    says(page, "Unmasked", "#hud-tags")
+    left, top, width, height = CLOCK_BOX
+    drag(page, (left / 208, top / 96), ((left + width) / 208, (top + height) / 96))
+    for frame, time in ((0, "01:23:45"), (90, "01:24:30"), (50, "01:24:17")):  # The last is a slip.
+        go(page, frame)
         page.fill("#reading-time", time)
         press(page, "Enter")
-        go(page, 3)
-        page.get_by_text("Read every frame").click()
-        if time == "01:24:17":
-            page.get_by_text("Show frame 50").click()
-            at(page, 50)
-    expect(page.locator("#clock-job")).to_contain_text("Read on 100 of 100 images")
-    go(page, 50)
+    go(page, 3)
+    page.get_by_text("Read every frame").click()
+    page.get_by_text("Show frame 50").click()
+    at(page, 50)
+    page.get_by_label("Time of frame 50").fill("01:24:10")
+    page.get_by_text("Read every frame").click()
+    says(page, "b: Read on 100 of 100 images", "#clock-job")
     expect(page.locator("#hud .north.east")).to_have_text("Time01:24:10")
-    assert until(lambda: rows(tmp_path / "a" / "frames.csv")[99]["time_basis"] == "measured")
+    assert until(lambda: rows(out / "b" / "frames.csv")[99]["time_basis"] == "measured")
+    press(page, "Control+z")
+    says(page, "2:00:00", "#study-facts")
+    assert not open_study(out / "b").clock.known
 
 
 def test_times_are_shown_and_found_as_the_picture_shows_them(read, tmp_path, tiny_model):
@@ -322,21 +314,11 @@ def test_times_are_shown_and_found_as_the_picture_shows_them(read, tmp_path, tin
         at(page, frame)
         expect(page.locator("#hud-time")).to_have_text(texts[frame])
     press(page, "g", *"0:10:50", "Enter")
-    expect(page.locator("body")).to_contain_text("It runs from 23:50:23 to 00:08:10.")
+    says(page, "It runs from 23:50:23 to 00:08:10.", "#goto-error")
+    page.locator("#goto").get_by_text("Cancel").click()
+    button(page, "goto").click()
+    press(page, "3", "Enter")
+    at(page, 3)
     expect(page.locator("#study-facts")).to_contain_text("0:17:47")
     page.locator("#lanes").hover(position={"x": 2, "y": 20})
     expect(page.locator("#hover")).to_contain_text("23:50:23")
-
-
-def test_a_long_history_stays_whole_though_only_its_end_is_sent_again(read, study):
-    for frame in range(25):
-        open_study(study).edit(LabelEdit(task="motility", label="wall", start=frame, end=frame))
-    page = read(study)
-    with page.expect_response(lambda response: "/edits" in response.url) as undone:
-        press(page, "Control+z")
-    assert (undone.value.json()["edits_kept"], len(undone.value.json()["edits"])) == (5, 19)
-    page.locator("[data-command=history]").click()
-    expect(page.locator("#history .entry")).to_have_count(24)
-    page.locator("#history .entry").last.get_by_text("Undo").click()
-    expect(page.locator("#history .entry")).to_have_count(23)
-    expect(page.locator("#history .entry").last).to_contain_text("frame 1")

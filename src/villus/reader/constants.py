@@ -4,10 +4,12 @@ import json
 
 from villus.clocks.clock import ROUNDING_S
 from villus.midnight import DAY_S
+from villus.readings import CHOICES, FINDING_TYPES, INDICATIONS
 from villus.readings.classes import CLOSED_TASKS
 from villus.report.page import words
 from villus.report.timeline import TICK_STEPS_S
-from villus.vocabulary import FINDINGS, LANDMARKS, MOTILITY, ORGANS
+from villus.studies.conclusions import BEST_EPISODES
+from villus.vocabulary import FINDINGS, KNOWN_TASKS, LANDMARKS, MOTILITY, ORGANS
 
 NO_POINT = -32768
 """In the page's lanes, where the capsule's track has a gap."""
@@ -20,6 +22,11 @@ def constants_script() -> str:
         "LANDMARKS": LANDMARKS,
         "SPELLINGS": [(name, words(name)) for name in (*ORGANS, *MOTILITY, *FINDINGS)],
         "CLOSED_TASKS": CLOSED_TASKS,
+        "KNOWN_TASKS": list(KNOWN_TASKS),
+        "FINDING_TYPES": FINDING_TYPES,
+        "CHOICES": CHOICES,
+        "INDICATIONS": INDICATIONS,
+        "BEST_EPISODES": BEST_EPISODES,
         "NO_POINT": NO_POINT,
         "DAY_S": DAY_S,
         "ROUNDING_S": ROUNDING_S,

@@ -6,15 +6,20 @@ import secrets
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from villus.errors import StudyError
 from villus.reader.jobs import Jobs
 from villus.reader.pictures import Pictures
 from villus.reader.refresher import Refresher
-from villus.readings import EDITS_FILE
-from villus.studies import Edit, Study, Summary, find_studies, open_study, summarise
-from villus.studies.store import GIVEN_FILE, MANIFEST_FILE
+from villus.readings import EDITS_FILE, Entry, RedoEdit, UndoEdit
+from villus.studies import Edit, Study, Summary, find_studies, open_study, redo, summarise, undo
+from villus.studies.failures import FAILURES_FILE
+from villus.studies.layers import digest
+from villus.studies.store import GIVEN_FILE, MANIFEST_FILE, read_identity, revision
+from villus.studies.study import named_classes
+from villus.studies.viewing import VIEWED_FILE
 
 _KEPT_OPEN = 6
 _EDIT_WAIT_S = 60  # Our own refresh of a very long exam may hold the study's lock.
@@ -45,7 +50,6 @@ class OpenStudies:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
-        self._salt = secrets.token_bytes(16)
         self._places: dict[str, Path] = {}
         self._opened: dict[Path, Opened] = {}
         self._lock = threading.Lock()
@@ -59,27 +63,44 @@ class OpenStudies:
 
     def places(self) -> dict[str, Path]:
         """The studies that are there now: an analysis may add to them."""
-        self._places = {
-            hmac.new(self._salt, os.fsencode(path), "sha256").hexdigest()[:12]: path
-            for path in find_studies(self.folder)
-        }
+        known = {path: key for key, path in self._places.items()}
+        self._places = {known.get(path) or _key_of(path): path for path in find_studies(self.folder)}
         return self._places
+
+    def listing(self) -> str:
+        """Changes whenever the worklist may have, and reads no file to say so."""
+        names = (MANIFEST_FILE, GIVEN_FILE, EDITS_FILE, VIEWED_FILE)
+        paths = [folder / name for folder in self.places().values() for name in names]
+        marks = []
+        for path in (*paths, self.folder / FAILURES_FILE):
+            with suppress(FileNotFoundError):
+                marks.append((path.stat().st_mtime_ns, path.stat().st_size))
+        return digest(self.keys, marks)
 
     @property
     def keys(self) -> list[str]:
         """As last listed."""
         return list(self._places)
 
+    @cached_property
+    def named(self) -> dict[tuple[str, str], None]:
+        """The classes named in any study, or only added in the page so far, so that an event gets one spelling."""
+        return named_classes(self.places().values())
+
+    def forget_named(self) -> None:
+        """After a class has been renamed or deleted."""
+        vars(self).pop("named", None)
+
     def place(self, key: str) -> Path:
         if path := self._places.get(key):
             return path
-        raise UnknownStudyError("There is no such study here. Choose one from the list.")
+        raise UnknownStudyError("There is no such study here. Choose one from the worklist.")
 
     def open(self, key: str) -> Opened:
         """The study as it is on disk now, whoever changed it last."""
         path = self.place(key)
         with self._lock:
-            now, opened = revision(path), self._opened.pop(path, None)
+            now, opened = revision(path, EDITS_FILE), self._opened.pop(path, None)
             if opened is None or opened.revision != now:
                 opened = Opened(opened.study.reopen() if opened else open_study(path), now)
             self._opened[path] = opened
@@ -87,13 +108,17 @@ class OpenStudies:
                 del self._opened[next(iter(self._opened))]
             return opened
 
-    def edit(self, study: Study, edit: Edit) -> None:
-        """On disk when this returns. The derived files follow in the background."""
-        edited = study.edit(edit, wait_s=_EDIT_WAIT_S)
+    def edit(self, study: Study, edit: Edit) -> Entry | None:
+        """On disk when this returns, unless it changed nothing. The derived files follow in the background."""
+        if isinstance(edit, UndoEdit | RedoEdit):
+            edited = (undo if isinstance(edit, UndoEdit) else redo)(study, edit.target)
+        else:
+            edited = study.edit(edit, wait_s=_EDIT_WAIT_S)
         with self._lock:
             if study.folder in self._opened:  # The next `open` reads on from here.
                 self._opened[study.folder] = Opened(edited, revision="")
         self.refresher.ask(study.folder)
+        return edited.last_edit
 
     def close(self) -> None:
         self.jobs.stop()
@@ -101,11 +126,10 @@ class OpenStudies:
         self.pictures.close()
 
 
-def revision(folder: Path) -> str:
-    """Changes with each edit and each analysis."""
-    marks = []
-    for name in (MANIFEST_FILE, GIVEN_FILE, EDITS_FILE):
-        with suppress(FileNotFoundError):
-            stat = (folder / name).stat()
-            marks.append(f"{stat.st_mtime_ns:x}.{stat.st_size:x}")
-    return "-".join(marks)
+def _key_of(folder: Path) -> str:
+    """The same at each launch, so that a bookmark holds. Without the exam's fingerprint, it tells nothing."""
+    try:
+        secret = read_identity(folder)[0]
+    except (StudyError, OSError):
+        secret = secrets.token_hex()
+    return hmac.new(secret.encode(), os.fsencode(folder.name), "sha256").hexdigest()[:12]

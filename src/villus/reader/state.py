@@ -1,53 +1,56 @@
 """What the page is told about a study: its answers as JSON, and a value for each image as binary."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from villus.clocks import BASES
-from villus.errors import VillusError
 from villus.measures import Marks
-from villus.pipeline.refresh import read_summary
+from villus.pipeline import WorklistItem
 from villus.reader.constants import NO_POINT
-from villus.reader.failures import explain
 from villus.reader.open_studies import Opened
-from villus.readings import Entry
 from villus.report import phrases
 from villus.report.timeline import EVENT_COLOURS, ORGAN_COLOURS
+from villus.studies import typed_times, viewed
+from villus.studies.conclusions import BEST_EPISODES
 from villus.studies.layers import digest
 from villus.studies.quick_read import PACES, obscured_images, quick_read
 from villus.studies.summary import NOT_ENDOSCOPY
 
-_FLAGS = ("lost", "clean", "obscured")
+_FLAGS = ("lost", "clean", "obscured", "viewed")
 
 
 def page_state(opened: Opened, known: int = 0, last: str = "") -> dict[str, Any]:
     """All that the page shows of a study but its lanes and pictures.
 
-    If the page has the first `known` edits, of which `last` is the last one's id, only the others are sent.
+    If the page has the first `known` labels, whose `labels_version` was `last`, only the others are sent.
     """
     study, summary = opened.study, opened.summary
-    own = [entry for entry in study.edits.entries if entry.reader == study.reading.reader]
-    kept = known if 0 < known <= len(own) and own[known - 1].id == last else 0
+    labels = (*study.reading.returns, *study.reading.given_labels)
+    kept = known if str(hash(labels[:known])) == last else 0
     kept_by_reader = [(one.start, one.end) for one in summary.episodes if not one.images]
+    stretches = [(one.start, one.field) for one in study.index.stretches]
     return {
         "revision": opened.revision,
         "exam": study.fingerprint,
         "lanes_version": f"{study.revision} {digest(study.reading.clock)} {kept_by_reader}",
         "read_only": not os.access(study.folder, os.W_OK),
-        "summary": summary.model_dump(exclude={"measures", "findings"}),
+        "summary": summary.model_dump(exclude={"measures"}),
         "answers": phrases.headlines(summary),
         "clock_basis": phrases.clock_basis(summary),
+        "typed_times": typed_times(study),
         "absent": {name: phrases.why_absent(summary, name) for name in summary.landmarks_absent},
         "severe": NOT_ENDOSCOPY if NOT_ENDOSCOPY in summary.warnings else None,
-        "edits_kept": kept,
-        "edits": [_brief(entry) for entry in own[kept:]],
+        "labels_kept": kept,
+        "labels": labels[kept:],
+        "labels_version": str(hash(labels)),
+        "tasks": list(study.tasks),
         "events": study.content.classes,
         "measures_cleanliness": study.content.clean is not None,
         "field": study.index.field,
+        "fields": stretches or [(0, study.index.field)],
         "has_track": study.track is not None,
         "flags": _FLAGS,
         "paces": list(PACES),
@@ -57,11 +60,6 @@ def page_state(opened: Opened, known: int = 0, last: str = "") -> dict[str, Any]
             "events": EVENT_COLOURS,
         },
     }
-
-
-def _brief(entry: Entry) -> dict[str, Any]:
-    """A clock's readings may run to a megabyte, and the page has the times already."""
-    return {"id": entry.id, **entry.edit.model_dump(exclude={"readings"})}
 
 
 def lanes(opened: Opened) -> bytes:
@@ -81,7 +79,7 @@ def lanes(opened: Opened) -> bytes:
         study.colour,
         content.event.astype(np.int8),
         study.clock.basis,
-        _bits([study.lost, clean, obscured_images(study)]),
+        _bits([study.lost, clean, obscured_images(study), viewed(study).images(study)]),
     )
     return b"".join(column.tobytes() for column in columns)
 
@@ -95,23 +93,21 @@ def _bits(marks: list[Marks]) -> NDArray[np.uint8]:
     return np.packbits(np.stack(marks), axis=0, bitorder="little")
 
 
-def cohort_row(key: str, folder: Path) -> dict[str, Any]:
-    """One row of the list of studies, which must not open hundreds of them."""
-    try:
-        summary = read_summary(folder)
-    except (VillusError, OSError) as error:
-        return {"key": key, "name": folder.name, "error": explain(error)}
-    marks = [mark for mark in summary.landmarks.values() if mark]
-    return {
-        "key": key,
-        "name": summary.study,
+def worklist_row(item: WorklistItem, key: str | None) -> dict[str, Any]:
+    """An exam as the worklist shows it. One that failed may have no study, and so no key."""
+    row: dict[str, Any] = {"key": key, "name": item.name, "status": item.status, "reason": item.reason}
+    if not (summary := item.summary):
+        return row
+    best = summary.episodes[:BEST_EPISODES]
+    return row | {
+        "signed_by": summary.report.signed_by,
         "synthetic": summary.synthetic,
         "images": summary.frames,
         "duration_s": summary.clock.duration_s,
         "sections": [(run.images, ORGAN_COLOURS[run.organ]) for run in summary.sections],
         "answers": phrases.headlines(summary),
-        "landmarks": len(marks),
-        "confirmed": sum(mark.confidence == "confirmed" for mark in marks),
-        "edits": summary.edits,
+        "findings": len(summary.findings),
+        "episodes": len(best),
+        "reviewed": sum(one.verdict is not None for one in best),
         "warnings": summary.warnings,
     }

@@ -5,7 +5,7 @@ import { store, update } from "./store.js";
 
 export const token = new URLSearchParams(location.search).get("token");
 
-async function call(path, init = {}) {
+export async function call(path, init = {}) {
   let response;
   try {
     const headers = { Authorization: `token ${token}`, "Content-Type": "application/json" };
@@ -23,7 +23,8 @@ async function call(path, init = {}) {
 
 export const get = async (path) => (await call(path)).json();
 export const getBytes = async (path) => (await call(path)).arrayBuffer();
-export const post = async (path, body) => (await call(path, { method: "POST", body: JSON.stringify(body) })).json();
+export const post = async (path, body, init) =>
+  (await call(path, { method: "POST", body: JSON.stringify(body), ...init })).json();
 export const ofStudy = (path) => `studies/${store.key}/${path}`;
 
 /** Start a job, show its progress in `node`, and give its result. */

@@ -1,35 +1,52 @@
 // Giving an exam minutes: from its burned-in clock, or from a few frames whose times are known.
 
 import { ofStudy, runJob } from "./api.js";
-import { declare, refreshButtons } from "./commands.js";
+import { declare, perform, refreshButtons } from "./commands.js";
 import { $, el, fill, onDrag, onSubmit } from "./dom.js";
+import { remember, save } from "./edits.js";
 import { clockTime, frameOf, goTo, goToFrame } from "./exam.js";
-import { change, sync } from "./session.js";
+import { sync } from "./session.js";
 import { store, watch } from "./store.js";
 import { clamp, duration, number } from "./words.js";
 
-const readings = new Map(); // From a frame to the time typed for it.
+let readings = new Map(); // From a frame to the time typed for it. They start as the saved ones.
+let saved = null;
 let box = null; // Left, top, width and height, in the whole frame's pixels.
 let busy = false;
 
 const marking = () => store.tab === "clock" && store.unmasked && store.mode === "read";
+const inOrder = () => [...readings].sort(([one], [other]) => one - other);
+const unsaved = () => JSON.stringify(inOrder()) !== saved;
+
+function noteChanges() {
+  $("readings-state").textContent = unsaved() ? "Not in use yet." : readings.size ? "These times are in use." : "";
+  $("readings-state").className = unsaved() ? "provisional" : "soft";
+  refreshButtons();
+}
+
+function reading([frame, value]) {
+  function oninput(event) {
+    readings.set(frame, event.target.value.trim());
+    noteChanges();
+  }
+  return el(
+    "div.row.entry",
+    {},
+    el("button.quiet", { onclick: () => goToFrame(frame) }, `Frame ${number(frame)}`),
+    el("input", { value, oninput, ariaLabel: `Time of frame ${number(frame)}`, autocomplete: "off" }),
+    el("button.quiet", { onclick: () => readings.delete(frame) && listReadings() }, "Remove"),
+  );
+}
 
 function listReadings() {
-  const forget = (frame) => readings.delete(frame) && listReadings();
-  fill(
-    $("readings"),
-    [...readings]
-      .sort(([one], [other]) => one - other)
-      .map(([frame, time]) =>
-        el(
-          "div.row.entry",
-          {},
-          el("button.quiet", { onclick: () => goToFrame(frame) }, `Frame ${number(frame)}: ${time}`),
-          el("button.quiet", { onclick: () => forget(frame) }, "Remove"),
-        ),
-      ),
-  );
-  refreshButtons();
+  fill($("readings"), inOrder().map(reading));
+  noteChanges();
+}
+
+function showSaved() {
+  readings = new Map(store.study.typed_times);
+  saved = JSON.stringify(inOrder());
+  listReadings();
 }
 
 function placeBox() {
@@ -60,15 +77,18 @@ onDrag(
   marking,
 );
 
-onSubmit($("reading"), () => {
+function addReading() {
   readings.set(frameOf(store.image), $("reading-time").value.trim());
   $("reading").reset();
   document.activeElement.blur();
   listReadings();
-});
+}
+
+onSubmit($("reading"), (event) => perform("add-reading", event));
 
 async function readClock() {
-  const node = $("clock-job");
+  const [node, key] = [el("div"), store.key];
+  fill($("clock-job"), node);
   busy = true;
   refreshButtons();
   try {
@@ -78,6 +98,7 @@ async function readClock() {
       node,
       outcomes.map((one) => el(one.read ? "p.soft" : "p.soft.provisional", {}, el("b", {}, one.name), `: ${one.note}`)),
     );
+    if (key === store.key && outcomes[0].edit) remember(outcomes[0].edit, "Clock read from the frames");
     await sync();
   } catch (error) {
     const { frame } = error;
@@ -92,11 +113,11 @@ async function readClock() {
 }
 
 watch("key", () => {
-  readings.clear();
-  listReadings();
-  if (!busy) fill($("clock-job"));
+  showSaved();
+  fill($("clock-job"));
   box = null;
 });
+watch("study", () => JSON.stringify(store.study.typed_times) === saved || showSaved());
 watch("study studies", () => {
   const { summary, clock_basis: basis } = store.study;
   const { duration_s: seconds } = summary.clock;
@@ -120,8 +141,13 @@ declare("General", {
     unless: () =>
       busy ? "The clock is being read." : !box ? "Mark the clock first." : !readings.size && "Type a reading first.",
   },
+  "add-reading": { about: "frame", run: addReading },
   "use-pairs": {
-    unless: () => readings.size < 2 && "Type the times of at least two frames.",
-    run: () => change("clock/pairs", () => [{ readings: [...readings] }, "Clock set, with interpolated times."]),
+    unless: () => (readings.size < 2 ? "Type the times of at least two frames." : !unsaved() && "They are in use."),
+    async run() {
+      const { key } = store;
+      const done = await save({ readings: inOrder() }, "Clock set from the typed times", "clock/pairs");
+      if (done && key === store.key) showSaved();
+    },
   },
 });

@@ -2,16 +2,21 @@
 
 import { $, complain, el, fill, toast } from "./dom.js";
 import { modelHidden, store, watchPage } from "./store.js";
+import { notChosen, notInSight, notOneFrame } from "./target.js";
 
 const commands = new Map();
 const KEY_NAMES = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", " ": "Space", Escape: "Esc" };
-const HELP_ORDER = ["Move", "Look", "Episodes", "Landmarks", "Guided search", "Label", "General"];
+const HELP_ORDER = ["Move", "Look", "Landmarks", "Guided search", "Episodes", "Findings", "Label", "General"];
 
 /**
  * Declare commands under a heading of the help. Each has `run`, and may have:
  * `keys`; `help`, and `shows` if the help lists other keys; `modes` (by default only "read"); `anywhere`, if it
  * needs no open study; `model`, if it tells the model's answers; `repeats`, if holding its key should repeat it;
  * `pressed()`; and `unless()`, which gives the reason why it cannot run now.
+ *
+ * A command that records something says what about, and runs only while that is in sight: `on` is the kind of thing
+ * that must be chosen; `about` is "frame" for the one frame on screen, or "screen" for whatever is there; and
+ * `advances` means that it puts up the next thing to judge, which a second press must not hit unseen.
  */
 export function declare(group, declared) {
   for (const [id, command] of Object.entries(declared)) {
@@ -22,22 +27,28 @@ export function declare(group, declared) {
 const applies = (command) =>
   command.anywhere || (store.study && command.modes.includes(store.mode) && !(command.model && modelHidden()));
 
-async function run(command, key) {
-  const reason = command.unless?.();
+const obstacle = (command) =>
+  (command.on && notChosen(command.on)) || command.unless?.() || (command.about === "frame" && notOneFrame());
+
+async function run(command, argument, event) {
+  const reason = obstacle(command) || (command.about && notInSight(command.advances && event.timeStamp));
   if (reason) return toast(reason);
   try {
-    await command.run(key);
+    await command.run(argument);
   } catch (error) {
     complain(error);
   }
 }
 
-/** A key's name, then the digit printed on it, which some keyboards give only with Shift. */
-function namesOf(event) {
-  const name = KEY_NAMES[event.key] ?? (event.key.length === 1 ? event.key.toUpperCase() : event.key);
-  const shift = event.shiftKey ? "Shift+" : "";
-  if (event.ctrlKey || event.metaKey) return [`Ctrl+${shift}${name}`];
-  return [/^[A-Z←→↑↓]/.test(name) ? shift + name : name, shift + (event.code.match(/^Digit(\d)/)?.[1] ?? "")];
+export const perform = (id, event, argument) => applies(commands.get(id)) && run(commands.get(id), argument, event);
+
+/** A digit goes by its key, because some keyboards type it only with Shift, and here Shift means "not". */
+function nameOf(event) {
+  const typed = KEY_NAMES[event.key] ?? (event.key.length === 1 ? event.key.toUpperCase() : event.key);
+  const digit = !["?", "+", "-", "="].includes(typed) && event.code.match(/^Digit(\d)/)?.[1];
+  const name = digit || typed;
+  const shift = event.shiftKey && /^[A-Z\d←→↑↓]/.test(name) ? "Shift+" : "";
+  return (event.ctrlKey || event.metaKey ? "Ctrl+" : "") + shift + name;
 }
 
 addEventListener("keydown", (event) => {
@@ -48,15 +59,27 @@ addEventListener("keydown", (event) => {
     return;
   }
   if (focused.matches("button, a") && ["Enter", " "].includes(event.key)) return;
-  for (const key of namesOf(event)) {
-    const command = [...commands.values()].find((one) => one.keys.includes(key) && applies(one));
-    if (command) {
-      event.preventDefault();
-      if (!event.repeat || command.repeats) run(command, key);
-      return;
-    }
-  }
+  const key = nameOf(event);
+  const matching = [...commands.values()].filter((one) => one.keys.includes(key) && applies(one));
+  const command = matching.find((one) => one.on === store.chosen?.kind) ?? matching[0];
+  if (!command) return;
+  event.preventDefault();
+  if (!event.repeat || command.repeats) run(command, key, event);
 });
+
+// The second click of a double click would land on whatever the first one brought up.
+addEventListener(
+  "click",
+  (event) => {
+    const button = event.target.closest("button");
+    const id = button?.dataset.command;
+    if (button && event.detail > 1 && !(commands.get(id)?.repeats || commands.get(id)?.group === "Move")) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else if (id) perform(id, event, button.dataset.argument);
+  },
+  { capture: true },
+);
 
 // The mouse leaves no control focused, so that the next key still reaches the reader.
 addEventListener("mousedown", (event) => {
@@ -65,22 +88,22 @@ addEventListener("mousedown", (event) => {
     document.activeElement.blur();
   }
 });
-addEventListener("change", (event) => event.target.matches("select, [type=checkbox]") && event.target.blur());
+let byMouse = false; // A list that is worked by its letters must keep them, or they would run as commands.
+for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => (byMouse = type === "pointerdown"), true);
+addEventListener("change", ({ target }) => byMouse && target.matches("select, [type=checkbox]") && target.blur());
 
 export function refreshButtons() {
   for (const button of document.querySelectorAll("[data-command]")) {
     const command = commands.get(button.dataset.command);
-    const reason = applies(command) && command.unless?.();
+    const reason = applies(command) && obstacle(command);
     button.disabled = !applies(command) || Boolean(reason);
-    button.title = reason || (command.help ?? "") + (command.keys.length ? ` (${command.keys[0]})` : "");
+    const key = command.keys.length && !button.dataset.argument ? ` (${command.keys[0]})` : "";
+    button.title = reason || (command.help ?? "") + key;
     if (command.pressed) button.ariaPressed = String(command.pressed());
   }
 }
 
 export function bindCommands() {
-  for (const button of document.querySelectorAll("[data-command]")) {
-    button.onclick = () => run(commands.get(button.dataset.command));
-  }
   const line = (command) =>
     el(
       "div.row",
@@ -99,6 +122,8 @@ export function bindCommands() {
       el("section", {}, el("h3", {}, group), listed.filter((one) => one.group === group).map(line)),
     ),
   );
-  watchPage("study mode view tab playing quick heat unmasked blind landmark episode range bracket", refreshButtons);
+  watchPage("study mode view tab playing quick heat unmasked blind moved seen saving done undone", refreshButtons);
+  watchPage("chosen range window bracket queue filter", refreshButtons);
+  watchPage("image", () => store.playing || refreshButtons());
   refreshButtons();
 }

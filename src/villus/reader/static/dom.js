@@ -19,11 +19,22 @@ export function fill(node, ...children) {
 
 export const swatch = (background) => el("i.swatch", { style: { background } });
 
+/** A button that runs a declared command, with `argument` in place of a key. */
+export function commandButton(spec, command, argument, ...children) {
+  const node = el(spec, { type: "button" }, ...children);
+  Object.assign(node.dataset, { command }, argument && { argument });
+  return node;
+}
+
+/** The same choices are left in place, so that an open list does not close under the mouse. */
 export function options(select, choices, value) {
-  fill(
-    select,
-    choices.map(([value, text]) => el("option", { value }, text)),
-  );
+  if (select.choices !== JSON.stringify(choices)) {
+    select.choices = JSON.stringify(choices);
+    fill(
+      select,
+      choices.map(([value, text]) => el("option", { value }, text)),
+    );
+  }
   if (choices.some(([one]) => one === value)) select.value = value;
 }
 
@@ -34,14 +45,18 @@ export function onSubmit(form, action) {
   });
 }
 
-/** Calls `move(event, start)` from the press to the release, if `allowed()` at the press. */
-export function onDrag(node, move, allowed = () => true) {
+/** Calls `move(event, start)` from the press to the release, and then `end()`, if `allowed(start)` at the press. */
+export function onDrag(node, move, allowed = () => true, end = () => {}) {
   node.addEventListener("pointerdown", (start) => {
-    if (start.button || !allowed()) return;
+    if (start.button || !allowed(start)) return;
     const follow = (event) => move(event, start);
+    const release = () => {
+      node.removeEventListener("pointermove", follow);
+      end();
+    };
     node.setPointerCapture(start.pointerId);
     node.addEventListener("pointermove", follow);
-    node.addEventListener("lostpointercapture", () => node.removeEventListener("pointermove", follow), { once: true });
+    node.addEventListener("lostpointercapture", release, { once: true });
     follow(start);
   });
 }

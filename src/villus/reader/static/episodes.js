@@ -1,98 +1,113 @@
-// The episodes as a queue.
+// The model's episodes, as a list to judge one by one.
 
 import { declare } from "./commands.js";
+import { BEST_EPISODES } from "./constants.js";
 import { $, el, fill, onSubmit, options, toast } from "./dom.js";
-import { clockTime, covers, goToFrame, imageAt, showsSheet } from "./exam.js";
-import { thumbnail } from "./pictures.js";
-import { save } from "./session.js";
+import { save } from "./edits.js";
+import { covers, frameOf, imageAt } from "./exam.js";
+import { showFinding } from "./findings.js";
+import { boxed } from "./pictures.js";
+import { placeOf } from "./places.js";
 import { store, update, watch } from "./store.js";
+import {
+  choose,
+  chosenEpisode,
+  episodesAt,
+  imagesInView,
+  isChosen,
+  listedEpisodes,
+  offeredEpisodes,
+} from "./target.js";
 import { clamp, counted, dotted, number, percent, title, words } from "./words.js";
 
-const PAGE = 40;
-const CONTEXT = 40; // An episode stays chosen while the reader looks this many images to either side.
+const PAGE = 100;
 
-const idOf = (episode) => `${episode.task}/${episode.label}/${episode.best_frame}`;
 const unsaved = new Set();
-let lastChosen = null;
+let rows = new Map(); // From all that a row shows to its node, so that a verdict redraws only its own row.
 let page = 0;
+let commented = null;
 
-export const currentEpisode = () => store.study.summary.episodes.find((one) => idOf(one) === store.episode);
+const isOpen = (episode) => !episode.verdict && !unsaved.has(episode.id);
 
-function queue() {
-  const [label, order] = [$("episode-class").value, $("episode-order").value];
-  const episodes = store.study.summary.episodes.filter((one) => !label || one.label === label);
-  return episodes.sort((one, other) => one[order] - other[order]);
+function visit(episode) {
+  const episodes = listedEpisodes();
+  const next = episodes[episodes.indexOf(episode) + 1];
+  const likely = next ? [imageAt(next.best_frame)] : [];
+  choose({ kind: "episode", id: episode.id }, episode.best_frame, { tab: "episodes", likely });
 }
 
-function choose(episode) {
-  lastChosen = idOf(episode);
-  const episodes = queue();
-  const likely = episodes
-    .slice(episodes.indexOf(episode) + 1)
-    .slice(0, 1)
-    .map((one) => imageAt(one.best_frame));
-  goToFrame(episode.best_frame, { episode: lastChosen, tab: "episodes", likely });
-}
+/** The chosen episode's place in the list. One that was met on the way has none: the list was not read up to it. */
+const placeInList = () => (store.chosen?.met ? -1 : listedEpisodes().indexOf(chosenEpisode()));
 
-/** Verdicts go only to an episode that is on screen. */
-function followCursor() {
-  const near = (one) => imageAt(one.start) - CONTEXT <= store.image && store.image <= imageAt(one.end) + CONTEXT;
-  const current = currentEpisode();
-  if (current && covers(current, store.image)) return;
-  const episode =
-    store.study.summary.episodes.find((one) => covers(one, store.image)) ?? (current && near(current) && current);
-  update({ episode: episode ? idOf(episode) : null });
+/** The next without a verdict, going round to those that were passed over. */
+function nextOpen() {
+  const episodes = listedEpisodes();
+  return [...episodes.slice(placeInList() + 1), ...episodes].find(isOpen);
 }
 
 function move(direction) {
-  const episodes = queue();
-  const place = episodes.findIndex((one) => idOf(one) === (lastChosen ?? store.episode));
-  const next =
-    place < 0
-      ? Math.max(
-          0,
-          episodes.findIndex((one) => !one.verdict),
-        )
-      : place + direction;
-  if (episodes.length) choose(episodes[clamp(next, 0, episodes.length - 1)]);
-  if (!episodes[next])
-    toast(episodes.length ? `That is the ${direction > 0 ? "last" : "first"} episode.` : "There are no episodes.");
+  const [episodes, place] = [listedEpisodes(), placeInList()];
+  const next = place < 0 ? (nextOpen() ?? episodes[0]) : episodes[place + direction];
+  if (next) visit(next);
+  else if (!episodes.length) toast("There are no episodes.");
+  else if (direction > 0 && nextOpen() && nextOpen() !== chosenEpisode()) visit(nextOpen());
+  else toast(`That is the ${direction > 0 ? "last" : "first"} episode.`);
 }
 
-const editOf = ({ task, label, start, end, best_frame: frame }) => ({
-  kind: "episode",
-  task,
-  label,
-  start,
-  end,
-  frame,
-});
+/** Each press takes the next of the episodes on screen. */
+function takeOnScreen() {
+  const here = [...new Set(imagesInView().flatMap(episodesAt))];
+  const next = here[(here.indexOf(chosenEpisode()) + 1) % here.length];
+  if (next && next !== chosenEpisode()) update({ chosen: { kind: "episode", id: next.id, met: true }, playing: 0 });
+  update({ tab: "episodes" });
+}
 
-async function judge(verdict) {
-  const [episode, episodes] = [currentEpisode(), queue()];
-  const saving = save({ ...editOf(episode), verdict });
-  unsaved.add(idOf(episode));
-  const place = episodes.indexOf(episode);
-  const next = [...episodes.slice(place + 1), ...episodes].find((one) => !one.verdict && !unsaved.has(idOf(one)));
-  if (next) choose(next);
+/** The image of the episode that the reader has in front of them: its best, if that is on screen. */
+function imageSeen(episode) {
+  const images = imagesInView().filter((image) => covers(episode, image));
+  return images.find((image) => image === imageAt(episode.best_frame)) ?? images[0];
+}
+
+function editOf(episode) {
+  const { task, label, start, end } = episode;
+  return { kind: "episode", task, label, start, end, frame: frameOf(imageSeen(episode)) };
+}
+
+function announceEnd() {
+  const left = offeredEpisodes().filter(isOpen).length;
+  const rest = left ? `The filter hides ${number(left)} more.` : "Q starts the quick read of the rest of the exam.";
+  update({ chosen: null, notice: `Every listed episode is reviewed. ${rest}` });
+}
+
+/** An episode that was met while reading leaves the reader where they are. */
+async function judge(verdict, { describe = false } = {}) {
+  const [episode, { chosen, key }] = [chosenEpisode(), store];
+  const edit = { ...editOf(episode), verdict };
+  if (verdict === "accepted" && episode.box && edit.frame === episode.best_frame) edit.box = episode.box;
+  const saving = save(edit, `${title(episode.label)} ${verdict}, at frame ${number(edit.frame)}`);
+  unsaved.add(episode.id);
+  if (describe || chosen.met) update({ playing: 0 });
+  else if (nextOpen()) visit(nextOpen());
+  else announceEnd();
   await saving;
-  unsaved.delete(idOf(episode));
+  unsaved.delete(episode.id);
+  if (describe && key === store.key && store.chosen === chosen) showFinding(chosenEpisode().finding);
 }
 
 function comment() {
-  const episode = currentEpisode();
+  const episode = chosenEpisode();
   update({ playing: 0 });
+  commented = { ...editOf(episode), frame: episode.best_frame };
   $("comment-title").textContent = `Comment on ${words(episode.label)} at frame ${number(episode.best_frame)}`;
   $("comment-text").value = episode.comment;
-  $("comment").edit = editOf(episode);
   $("comment").showModal();
 }
 
 onSubmit($("comment").firstElementChild, async () => {
-  const edit = { ...$("comment").edit, comment: $("comment-text").value.trim() };
+  const [edit, key] = [{ ...commented, comment: $("comment-text").value.trim() }, store.key];
   $("comment").close();
-  if (await save(edit, "Comment saved.")) return;
-  $("comment").edit = edit;
+  if ((await save(edit, `Comment on ${words(edit.label)} saved`)) || key !== store.key) return;
+  commented = edit;
   $("comment-text").value = edit.comment; // What was typed is not lost with the request.
   $("comment").showModal();
 });
@@ -103,124 +118,130 @@ $("comment-text").addEventListener("keydown", (event) => {
 });
 
 function row(episode) {
-  const { verdict, probability } = episode;
-  const node = el(
-    `button.episode.${verdict ?? ""}`,
-    { onclick: () => choose(episode), title: episode.comment },
-    thumbnail(episode.best_frame),
+  const { id, verdict, probability, images, also } = episode;
+  const state = verdict
+    ? el(`span.chip.${verdict === "accepted" ? "green" : ""}`, {}, title(verdict))
+    : probability !== null && el("span.chip.amber", { title: "The model's probability" }, percent(probability));
+  const facts = dotted(
+    `Frame ${number(episode.best_frame)}`,
+    images > 1 && counted(images, "image"),
+    also.length && `or ${also.map(words).join(", ")}`,
+  );
+  const onclick = () => visit(listedEpisodes().find((one) => one.id === id));
+  return el(
+    `button.item.episode.${verdict ?? ""}`,
+    { onclick, title: episode.comment, episode: id },
+    boxed(episode.best_frame, !verdict && episode.box, "suggested"),
     el(
       "span",
       {},
-      el(
-        "span.row",
-        {},
-        el("b", {}, title(episode.label)),
-        el("span.gap"),
-        verdict
-          ? el(`span.chip.${verdict === "accepted" ? "green" : ""}`, {}, title(verdict))
-          : probability !== null && el("small", { title: "The model's score" }, percent(probability)),
-      ),
-      el(
-        "small",
-        {},
-        dotted(
-          clockTime(episode.time_s),
-          episode.organ && title(episode.organ),
-          episode.transit_share !== null && `${percent(episode.transit_share)} of transit`,
-        ),
-      ),
-      episode.comment
-        ? el("q", {}, episode.comment)
-        : el(
-            "small",
-            {},
-            dotted(
-              `Frame ${number(episode.best_frame)}`,
-              episode.images && counted(episode.images, "image"),
-              episode.also.length && `or ${episode.also.map(words).join(", ")}`,
-            ),
-          ),
+      el("span.row", {}, el("b", {}, title(episode.label) + (verdict ? "" : "?")), el("span.gap"), state),
+      el("small", {}, placeOf(episode)),
+      episode.comment ? el("q", {}, episode.comment) : el("small", {}, facts),
     ),
   );
-  node.dataset.episode = idOf(episode);
-  return node;
 }
 
+function turn(text, by) {
+  function onclick() {
+    page += by;
+    list();
+    $("episode-list").scrollTop = 0;
+  }
+  return el("button.quiet", { onclick }, text);
+}
+
+const refilter = (change) => update({ filter: { ...store.filter, ...change } });
+
 function list() {
-  const episodes = queue();
-  const done = episodes.filter((one) => one.verdict).length;
+  const { summary } = store.study;
+  const episodes = listedEpisodes();
   page = clamp(page, 0, Math.floor((episodes.length - 1) / PAGE));
-  const turn = (text, by) =>
-    el(
-      "button.quiet",
-      {
-        onclick() {
-          page += by;
-          list();
-          $("episode-list").scrollTop = 0;
-        },
-      },
-      text,
-    );
   const later = episodes.length - (page + 1) * PAGE;
-  const empty = store.study.summary.searched_for.length
+  const empty = summary.searched_for.length
     ? "The model flagged no frames. This does not mean a normal exam."
     : "This model does not look for findings.";
-  Object.assign($("episode-bar"), { max: episodes.length || 1, value: done });
-  $("episode-progress").textContent = `${number(done)} of ${number(episodes.length)} reviewed`;
+  rows = new Map(
+    episodes.slice(page * PAGE, (page + 1) * PAGE).map((episode) => {
+      const shown = JSON.stringify([store.key, store.moved, episode, placeOf(episode)]);
+      return [shown, rows.get(shown) ?? row(episode)];
+    }),
+  );
   fill(
     $("episode-list"),
     page > 0 && turn(`${number(page * PAGE)} earlier`, -1),
-    episodes.slice(page * PAGE, (page + 1) * PAGE).map(row),
+    [...rows.values()],
     later > 0 && turn(`${number(later)} more`, 1),
     !episodes.length && el("p.empty", {}, empty),
   );
+  const done = episodes.filter((one) => one.verdict).length;
+  Object.assign($("episode-bar"), { max: episodes.length || 1, value: done });
+  $("episode-progress").textContent = `${number(done)} of ${number(episodes.length)} reviewed`;
+  const weaker = summary.episodes.length - offeredEpisodes(false).length;
+  $("episode-rest").hidden = !weaker;
+  $("episode-rest").textContent = store.filter.all ? `Only the best ${BEST_EPISODES}` : `Show ${number(weaker)} weaker`;
   highlight();
 }
 
 function highlight() {
-  for (const node of $("episode-list").querySelectorAll(".episode")) {
-    node.ariaPressed = String(node.dataset.episode === store.episode);
-  }
+  for (const node of rows.values()) node.ariaPressed = String(isChosen("episode", node.episode));
 }
 
-watch("key", () => ([lastChosen, page] = [null, 0]));
-watch("study moved", () => {
+watch("key", () => (page = 0));
+watch("study moved filter blind mode", () => {
   const counts = new Map();
-  for (const { label } of store.study.summary.episodes) counts.set(label, (counts.get(label) ?? 0) + 1);
+  for (const { label } of offeredEpisodes()) counts.set(label, (counts.get(label) ?? 0) + 1);
+  if (store.filter.label && !counts.has(store.filter.label)) return refilter({ label: "" });
   const classes = [...counts].sort().map(([label, count]) => [label, `${title(label)} (${number(count)})`]);
-  options($("episode-class"), [["", "All classes"], ...classes], $("episode-class").value);
+  options($("episode-class"), [["", "All classes"], ...classes], store.filter.label);
+  $("episode-order").value = store.filter.order;
   list();
 });
-watch("study image", followCursor);
-watch("episode playing", () => {
-  const place = store.playing ? -1 : queue().findIndex((one) => idOf(one) === store.episode);
+watch("chosen tab filter", () => {
+  const place = listedEpisodes().indexOf(chosenEpisode());
   if (place >= 0 && Math.floor(place / PAGE) !== page) {
     page = Math.floor(place / PAGE);
     list();
   }
   highlight();
-  if (place >= 0) $("episode-list").querySelector("[aria-pressed=true]").scrollIntoView({ block: "nearest" });
+  $("episode-list").querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
 });
-$("episode-class").onchange = $("episode-order").onchange = () => {
-  [lastChosen, page] = [null, 0];
-  list();
-};
+$("episode-class").onchange = () => refilter({ label: $("episode-class").value });
+$("episode-order").onchange = () => refilter({ order: $("episode-order").value });
+$("episode-rest").onclick = () => refilter({ all: !store.filter.all });
 
+const stepping = { model: true, repeats: true };
 const onEpisode = {
   model: true,
-  unless: () => (!currentEpisode() || showsSheet()) && "No episode is on screen. N goes to the next.",
+  on: "episode",
+  about: "screen",
+  unless: () => imageSeen(chosenEpisode()) === undefined && "The chosen episode is not on screen. Enter goes back to it.",
 };
+const judging = { ...onEpisode, advances: true };
 declare("Episodes", {
-  "episode-step": {
-    keys: ["N", "P"],
+  "next-episode": {
+    keys: ["N"],
     shows: ["N", "P"],
-    help: "Next, previous",
-    model: true,
-    repeats: true,
-    run: (key) => move(key === "N" ? 1 : -1),
+    help: "Next episode",
+    listed: "Next, previous",
+    ...stepping,
+    run: () => move(1),
   },
-  accept: { keys: ["A"], help: "Accept, and go on", ...onEpisode, run: () => judge("accepted") },
-  reject: { keys: ["R"], help: "Reject, and go on", ...onEpisode, run: () => judge("rejected") },
+  "previous-episode": { keys: ["P"], shows: [], help: "Previous episode", ...stepping, run: () => move(-1) },
+  episodes: {
+    keys: ["E"],
+    help: "Choose the episode on screen",
+    model: true,
+    pressed: () => store.tab === "episodes",
+    run: (key) => (key ? takeOnScreen() : update({ tab: "episodes" })),
+  },
+  accept: { keys: ["A"], help: "Accept as a finding, and go on", ...judging, run: () => judge("accepted") },
+  describe: {
+    keys: ["Shift+A"],
+    help: "Accept, and describe the finding",
+    ...judging,
+    run: () => judge("accepted", { describe: true }),
+  },
+  reject: { keys: ["R"], help: "Reject, and go on", ...judging, run: () => judge("rejected") },
   comment: { keys: ["C"], help: "Comment", ...onEpisode, run: comment },
 });

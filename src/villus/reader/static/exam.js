@@ -1,6 +1,6 @@
 // Questions about the open exam's images, and moving among them.
 
-import { DAY_S, ROUNDING_S } from "./constants.js";
+import { DAY_S, LANDMARKS, ORGANS, ROUNDING_S } from "./constants.js";
 import { modelHidden, store, update } from "./store.js";
 import { clamp, duration } from "./words.js";
 
@@ -48,6 +48,22 @@ export const imageAt = (frame, lanes = store.lanes) =>
 export const is = (flag, image) => (store.lanes.flags[image] & store.lanes.bits[flag]) !== 0;
 export const covers = (span, image) => span.start <= frameOf(image) && frameOf(image) <= span.end;
 export const organAt = (image) => store.study.summary.sections.find((run) => covers(run, image))?.organ;
+
+/** Whether the reader has confirmed a landmark, or said that the exam lacks it. */
+export function isSettled(name) {
+  const { landmarks, landmarks_absent: absent } = store.study.summary;
+  return landmarks[name]?.confidence === "confirmed" || absent[name] === "removed";
+}
+
+/** Whether both ends of an organ are the reader's, and not only the model's. */
+export function isSettledOrgan(organ) {
+  const place = ORGANS.indexOf(organ);
+  return place >= 0 && LANDMARKS.slice(Math.max(0, place - 1), place + 1).every(isSettled);
+}
+
+/** The part of the source's frame that the masked picture shows; null if the frame was not read. */
+export const fieldAt = (frame) => store.study.fields.findLast(([start], place) => start <= frame || !place)[1];
+
 export const organColour = (organ) => store.study.colours.organs[organ ?? ""];
 export const eventColour = (event) => store.study.colours.events[event] ?? "#9aa5b1";
 
@@ -98,7 +114,7 @@ export const screenAt = (image) => [image, ...onwards(image, 1, tileCount() - 1)
 /** Stop, and show this image. */
 export function goTo(image, also = {}) {
   const view = showsSheet() ? "single" : store.view;
-  update({ playing: 0, view, likely: [], ...also, image: clamp(image, 0, store.lanes.count - 1) });
+  update({ playing: 0, view, likely: [], notice: null, ...also, image: clamp(image, 0, store.lanes.count - 1) });
 }
 
 export const goToFrame = (frame, also) => goTo(imageAt(frame), also);

@@ -1,25 +1,29 @@
 // Labelling a frame or a range, in place or from a queue in random order.
 
 import { get, ofStudy, post } from "./api.js";
-import { declare } from "./commands.js";
-import { ORGANS } from "./constants.js";
-import { $, complain, el, fill, onSubmit, options, toast } from "./dom.js";
-import { frameOf, goTo, imageAt, is } from "./exam.js";
-import { save } from "./session.js";
+import { declare, refreshButtons } from "./commands.js";
+import { CLOSED_TASKS, ORGANS } from "./constants.js";
+import { $, commandButton, complain, el, fill, onSubmit, options, toast } from "./dom.js";
+import { rewind, save } from "./edits.js";
+import { covers, frameOf, goTo, imageAt, is } from "./exam.js";
+import { rangeOutOfSight } from "./range.js";
+import { inTurn } from "./session.js";
 import { store, update, watch } from "./store.js";
-import { frameSpan, number, title, words } from "./words.js";
+import { findingsAt, notOneFrame } from "./target.js";
+import { counted, frameSpan, number, title, words } from "./words.js";
 
 const DIGITS = [..."123456789"];
 
 let tasks = new Map();
-let closed = [];
-let queue = null; // {images, place, from, labelled}
 
 const task = () => $("label-task").value;
+const isClosed = () => CLOSED_TASKS.includes(task());
+const queueEnded = () => store.queue !== null && store.queue.place === store.queue.images.length;
+
+export const classesOf = (name) => tasks.get(name) ?? [];
 
 export async function loadClasses(chosen) {
-  const known = await get(ofStudy("classes"));
-  [tasks, closed] = [new Map(Object.entries(known.tasks)), known.closed];
+  tasks = new Map(Object.entries((await get(ofStudy("classes"))).tasks));
   options(
     $("label-task"),
     [...tasks.keys()].map((name) => [name, title(name)]),
@@ -29,62 +33,90 @@ export async function loadClasses(chosen) {
 }
 
 function listClasses() {
-  const single = closed.includes(task());
   const line = (key, text, name, deniable) =>
     el(
       "div.row",
       {},
-      el("button", { onclick: () => label(name, true) }, key && el("kbd", {}, key), text),
-      deniable && el("button", { onclick: () => label(name, false), title: `Shows no ${words(name)}` }, "Not"),
+      commandButton("button", "label", `=${name}`, key && el("kbd", {}, key), text),
+      deniable && commandButton("button", "deny", `=${name}`, "Not"),
     );
   fill(
     $("label-classes"),
-    tasks.get(task()).map((name, place) => line(DIGITS[place], title(name), name, !single)),
-    line("0", single ? "Clear the label" : "None of these", "none"),
+    classesOf(task()).map((name, place) => line(DIGITS[place], title(name), name, !isClosed())),
+    line("0", isClosed() ? "Clear the label" : "None of these", "none"),
   );
-  $("add-class").disabled = single;
+  $("add-class").disabled = isClosed();
+  refreshButtons();
+}
+
+function said({ task, label, present }) {
+  return label === "none" ? `no class of ${words(task)}` : `${present ? "" : "no "}${words(label)}`;
+}
+
+/** What the labels on an image say now, in words. Later ones lie on top, and findings on top of all. */
+export function labelsAt(image) {
+  let standing = [];
+  for (const edit of store.study.labels.filter((one) => one.kind === "label" && covers(one, image))) {
+    const [closed, none] = [CLOSED_TASKS.includes(edit.task), edit.label === "none"];
+    const replaced = (one) => closed || none || one.label === edit.label || (one.label === "none" && edit.present);
+    standing = standing.filter((one) => one.task !== edit.task || !replaced(one));
+    if (!(closed && none)) standing.push(edit);
+  }
+  const found = findingsAt(image).flatMap((one) => [one.label, "none"]);
+  return standing.filter((one) => one.task !== "findings" || !found.includes(one.label)).map(said);
 }
 
 function target() {
-  const [start, end] = (store.mode === "read" && store.range) || [store.image, store.image];
+  const [start, end] = store.range ?? [store.image, store.image];
   return { start: frameOf(start), end: frameOf(end) };
 }
 
-async function label(name, present) {
+/** A button gives "=" and its class; a key gives its digit. */
+function label(argument, present) {
+  const name = argument.startsWith("=") ? argument.slice(1) : ["none", ...classesOf(task())][argument.at(-1)];
+  if (!name) return toast("No class has that number.");
   const edit = { kind: "label", task: task(), label: name, present, ...target() };
-  if (store.mode !== "queue") {
-    update({ range: null }); // Or the next label would go to a range that is out of sight by then.
-    return save(edit);
-  }
-  const [own, image] = [queue, store.image];
-  const saving = save(edit, `Saved: ${present ? "" : "no "}${words(name)}`);
-  advance(1);
-  if (await saving) own.labelled.add(image);
-  describeTarget();
+  const where = store.queue ? "" : `, ${frameSpan(edit.start, edit.end)}`;
+  const saving = save(edit, `Labelled ${said(edit)}${where}`);
+  if (store.queue) advance(1);
+  else update({ range: null, playing: 0 });
+  return saving;
 }
 
-function labelByKey(key) {
-  const name = key === "0" ? "none" : tasks.get(task())?.[key.at(-1) - 1];
-  if (name) return label(name, !key.startsWith("Shift") || closed.includes(task()));
+function markReturn(organ) {
+  const edit = { kind: "return", organ, ...target() };
+  const saving = save(edit, `Back in the ${words(organ)}, ${frameSpan(edit.start, edit.end)}`);
+  update({ range: null });
+  return saving;
+}
+
+/** Marks the images that have a label of the chosen kind. */
+function labelled() {
+  const { labels, summary } = store.study;
+  const done = new Uint8Array(store.lanes.count);
+  const spans = [...labels.filter((one) => one.task === task()), ...(task() === "findings" ? summary.findings : [])];
+  for (const { start, end } of spans) done.fill(1, imageAt(start), imageAt(end) + 1);
+  return done;
 }
 
 function describeTarget() {
-  const { start, end } = target();
+  const { queue } = store;
+  $("label-task").disabled = Boolean(queue);
+  document.body.classList.toggle("queue-ended", queueEnded());
+  if (!queue) {
+    const { start, end } = target();
+    $("label-target").textContent = store.range || !notOneFrame() ? title(frameSpan(start, end)) : "Click a frame";
+    return;
+  }
+  const done = labelled();
   $("label-target").textContent =
-    store.mode === "queue" ? `${number(queue.labelled.size)} labelled` : title(frameSpan(start, end));
-}
-
-function markEnd(end) {
-  const range = [...(store.range ?? [store.image, store.image])];
-  range[end] = store.image;
-  update({ range: range[0] <= range[1] ? range : [store.image, store.image] });
+    `${number(queue.images.filter((image) => done[image]).length)} of ${number(queue.images.length)} labelled`;
+  const has = queueEnded() ? [] : [...findingsAt(store.image).map((one) => words(one.label)), ...labelsAt(store.image)];
+  $("queue-labels").textContent = has.length ? `This frame has: ${has.join("; ")}` : "";
 }
 
 function startQueue() {
-  const done = new Uint8Array(store.lanes.count);
-  for (const edit of store.study.edits) {
-    if (edit.kind === "label" && edit.task === task()) done.fill(1, imageAt(edit.start), imageAt(edit.end) + 1);
-  }
+  const done = labelled();
   const [first, last] = store.range ?? [0, store.lanes.count - 1];
   const images = [];
   for (let image = first; image <= last; image++) {
@@ -94,17 +126,33 @@ function startQueue() {
     images[place] = image;
   }
   if (!images.length) return toast("Every frame here has a label of this kind already.");
-  queue = { images, place: 0, from: store.image, labelled: new Set() };
-  advance(0, { mode: "queue", tab: "labels", view: "single", heat: false, unmasked: false });
+  const view = { mode: "queue", tab: "labels", view: "single", heat: false, unmasked: false };
+  showPlace({ images, place: 0, from: store.image }, { ...view, range: null, chosen: null });
 }
 
-function advance(by, also) {
-  queue.place = Math.max(0, queue.place + by);
-  if (queue.place === queue.images.length) return stopQueue();
-  goTo(queue.images[queue.place], { ...also, likely: queue.images.slice(queue.place + 1, queue.place + 3) });
+/** Past its last frame the queue stays, with nothing to label, until the reader leaves it. */
+function showPlace(queue, also) {
+  const { images, place } = queue;
+  const end = `That was the last of the queue's ${counted(images.length, "frame")}. Esc leaves it.`;
+  const notice = place === images.length ? end : null;
+  goTo(images[place] ?? store.image, { ...also, queue, notice, likely: images.slice(place + 1, place + 3) });
 }
 
-const stopQueue = () => goTo(queue.from, { mode: "read" });
+function advance(by) {
+  const { place, images } = store.queue;
+  showPlace({ ...store.queue, place: Math.min(images.length, Math.max(0, place + by)) });
+}
+
+/** Go back one frame, and take back the label that was just given to it. */
+async function correct() {
+  await inTurn(() => {}); // That label may still be on its way.
+  if (!store.queue) return;
+  const last = store.done.at(-1)?.place.queue;
+  if (last?.images === store.queue.images && last.place === store.queue.place - 1) await rewind("undo");
+  else advance(-1);
+}
+
+const stopQueue = () => goTo(store.queue.from, { mode: "read", queue: null });
 
 onSubmit($("new-class"), async ({ submitter }) => {
   const name = $("new-name").value;
@@ -120,50 +168,51 @@ onSubmit($("new-class"), async ({ submitter }) => {
 
 fill(
   $("returns"),
-  ORGANS.slice(0, -1).map((organ) =>
-    el(
-      "button",
-      {
-        onclick() {
-          if (!store.range) return toast("Select the stretch first: I and O mark its ends.");
-          save({ kind: "return", organ, ...target() });
-          update({ range: null });
-        },
-      },
-      title(organ),
-    ),
-  ),
+  ORGANS.slice(0, -1).map((organ) => commandButton("button", "return", organ, title(organ))),
 );
 
 $("label-task").onchange = listClasses;
 watch("key", () => loadClasses().catch(complain));
-watch("key image range mode", describeTarget);
+watch("key study image range queue view", describeTarget);
 
-const labelling = {
-  modes: ["read", "queue"],
-  unless: () => store.tab !== "labels" && "Press L first, to see the classes.",
-};
+function cannotLabel() {
+  if (store.tab !== "labels") return "Press L first, to see the classes.";
+  if (queueEnded()) return "The queue has ended. Esc leaves it.";
+  return store.range ? rangeOutOfSight() : notOneFrame();
+}
+
+const labelling = { modes: ["read", "queue"], about: "screen", advances: true, unless: cannotLabel };
 const queued = { modes: ["queue"] };
 declare("Label", {
-  "range-in": {
-    keys: ["I"],
-    shows: ["I", "O"],
-    help: "Start the range here",
-    listed: "Start, end a range here",
-    run: () => markEnd(0),
+  labels: {
+    keys: ["L"],
+    help: "Show the classes",
+    pressed: () => store.tab === "labels",
+    run: () => update({ tab: "labels" }),
   },
-  "range-out": { keys: ["O"], shows: [], help: "End the range here", run: () => markEnd(1) },
-  label: { keys: DIGITS, shows: ["1…9"], help: "It shows this class", ...labelling, run: labelByKey },
+  label: { keys: DIGITS, shows: ["1…9"], help: "It shows this class", ...labelling, run: (key) => label(key, true) },
   deny: {
     keys: DIGITS.map((digit) => `Shift+${digit}`),
     shows: ["Shift+1…9"],
     help: "It does not",
     ...labelling,
-    run: labelByKey,
+    unless: () => cannotLabel() || (isClosed() && `Nothing was done: ${words(task())} has no "not". Give its class.`),
+    run: (key) => label(key, false),
   },
-  "label-none": { keys: ["0"], help: "It shows none of them", ...labelling, run: labelByKey },
-  queue: { keys: ["Z"], help: "Label frames in random order", run: startQueue },
+  "label-none": { keys: ["0"], help: "It shows none of them", ...labelling, run: (key) => label(key, true) },
+  return: {
+    about: "screen",
+    unless: () => (store.range ? rangeOutOfSight() : "Select the stretch first: I and O mark its ends."),
+    run: markReturn,
+  },
+  queue: {
+    keys: ["Z"],
+    help: "Label frames in random order",
+    unless: () => store.tab !== "labels" && "Press L first, to choose the kind of label.",
+    run: startQueue,
+  },
   "queue-skip": { keys: ["Space", "→"], help: "Skip a frame of the queue", ...queued, run: () => advance(1) },
-  "queue-back": { keys: ["Backspace", "←"], help: "Go back in the queue", ...queued, run: () => advance(-1) },
+  "queue-back": { keys: ["←"], help: "Go back, to add a second label", ...queued, run: () => advance(-1) },
+  "queue-correct": { keys: ["Backspace"], help: "Take the last label back", ...queued, run: correct },
   "queue-stop": { keys: ["Esc"], shows: [], help: "Leave the queue", ...queued, run: stopQueue },
 });

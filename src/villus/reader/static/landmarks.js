@@ -1,14 +1,13 @@
-// The exam's answers and its landmarks.
+// The landmarks, which are the model's suggestions until the reader confirms them.
 
 import { declare } from "./commands.js";
 import { LANDMARKS, ORGANS } from "./constants.js";
 import { $, el, fill, swatch } from "./dom.js";
-import { clockTime, frameOf, goToFrame, organColour } from "./exam.js";
-import { save } from "./session.js";
+import { save } from "./edits.js";
+import { clockTime, frameOf, isSettled, organColour } from "./exam.js";
 import { modelHidden, store, update, watch } from "./store.js";
+import { choose, isChosen } from "./target.js";
 import { dotted, number, title } from "./words.js";
-
-const CHIPS = { confirmed: ["green", "Confirmed"], high: ["", "Likely"], low: ["amber", "Uncertain"] };
 
 /** A landmark, as far as the reader may see it. */
 export function visibleLandmark(name) {
@@ -16,71 +15,63 @@ export function visibleLandmark(name) {
   return mark && (mark.confidence === "confirmed" || !modelHidden()) ? mark : null;
 }
 
-function select(landmark) {
-  const mark = visibleLandmark(landmark);
-  if (mark) goToFrame(mark.frame, { landmark });
-  else update({ landmark });
+export const landmarkToSettle = () => LANDMARKS.find((name) => !isSettled(name));
+
+const select = (name) => choose({ kind: "landmark", id: name }, visibleLandmark(name)?.frame);
+
+/** Set the chosen landmark, and let go of it, so that a stray key cannot move it again. */
+export function setLandmark(frame) {
+  const name = store.chosen.id;
+  const text = `${title(name)} image ${frame === null ? "is not in this exam" : `set at frame ${number(frame)}`}`;
+  const saving = save({ kind: "landmark", name, frame }, text);
+  update({ chosen: null, playing: 0 });
+  return saving;
+}
+
+function detailOf(name) {
+  const mark = visibleLandmark(name);
+  if (mark) return dotted(`${isSettled(name) ? "Frame" : "Near frame"} ${number(mark.frame)}`, clockTime(mark.time_s));
+  if (isSettled(name)) return "Not in this exam";
+  return modelHidden() ? "Not set" : `Model: ${store.study.absent[name]}`;
 }
 
 function row(name, place) {
-  const { summary, absent } = store.study;
   const mark = visibleLandmark(name);
-  const told = !modelHidden() || summary.landmarks_absent[name] === "removed";
-  const doubtful = told && summary.landmarks_doubtful.includes(name);
-  const [tone, state] = mark
-    ? CHIPS[mark.confidence]
-    : doubtful
-      ? ["amber", "Not seen"]
-      : ["", told ? "Absent" : "Not set"];
-  const detail = mark
-    ? dotted(`Frame ${number(mark.frame)}`, clockTime(mark.time_s))
-    : told && title(absent[name]);
-  const hint =
-    mark && mark.confidence !== "confirmed" ? `Between frames ${mark.interval.map(number).join(" and ")}` : "";
+  const open = mark && !isSettled(name);
+  const hint = open && `${mark.rough ? "Roughly" : "Probably"} between frames ${mark.interval.map(number).join(" and ")}`;
+  const ariaPressed = String(isChosen("landmark", name));
   return el(
-    "button.landmark",
-    { onclick: () => select(name), ariaPressed: String(name === store.landmark), title: hint },
+    "button.item.landmark",
+    { onclick: () => select(name), ariaPressed, title: hint || detailOf(name), disabled: store.mode !== "read" },
     el("span", {}, swatch(organColour(ORGANS[place + 1])), title(name)),
-    el(`span.chip.${tone}`, {}, state),
-    detail && el("small", {}, detail),
+    isSettled(name) ? el("span.chip.green", {}, "Confirmed") : el("span.chip.amber", {}, "To confirm"),
+    el("small", {}, detailOf(name)),
   );
 }
 
-watch("study blind landmark", () => fill($("landmarks"), LANDMARKS.map(row)));
-watch("study", () =>
-  fill(
-    $("answers"),
-    store.study.answers.map((answer) =>
-      el(
-        "div",
-        { title: dotted(answer.provisional && "Provisional", answer.detail) },
-        el("dt", {}, answer.title),
-        el(answer.provisional ? "dd.provisional" : "dd", {}, answer.value),
-        el("dd.soft", {}, dotted(answer.provisional && "Provisional", answer.detail)),
-      ),
-    ),
-  ),
-);
-
-export const setLandmark = (name, frame) => save({ kind: "landmark", name, frame });
-export const noLandmarkChosen = () => !store.landmark && "Choose a landmark first: click it, or press M.";
+watch("study blind chosen mode", () => fill($("landmarks"), LANDMARKS.map(row)));
 
 declare("Landmarks", {
   landmark: {
     keys: ["M"],
     help: "Choose the next landmark",
-    run: () => select(LANDMARKS[(LANDMARKS.indexOf(store.landmark) + 1) % LANDMARKS.length]),
+    run() {
+      const place = LANDMARKS.findIndex((name) => isChosen("landmark", name));
+      select(place < 0 ? (landmarkToSettle() ?? LANDMARKS[0]) : LANDMARKS[(place + 1) % LANDMARKS.length]);
+    },
   },
   confirm: {
     keys: ["Y"],
     help: "Confirm it at this frame",
-    unless: noLandmarkChosen,
-    run: () => setLandmark(store.landmark, frameOf(store.image)),
+    on: "landmark",
+    about: "frame",
+    run: () => setLandmark(frameOf(store.image)),
   },
   remove: {
     keys: ["Delete"],
-    help: "Remove it: the exam lacks it",
-    unless: noLandmarkChosen,
-    run: () => setLandmark(store.landmark, null),
+    help: "It is not in this exam",
+    on: "landmark",
+    about: "screen",
+    run: () => setLandmark(null),
   },
 });

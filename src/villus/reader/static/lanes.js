@@ -1,8 +1,19 @@
 // How each lane of the timeline is painted. A painter gets a context, in CSS pixels, and the lane's scale.
 
-import { TICK_STEPS_S } from "./constants.js";
-import { clockStart, clockTime, eventColour, frameOf, imageAt, imageAtTime, organColour, skimming } from "./exam.js";
+import { KNOWN_TASKS, TICK_STEPS_S } from "./constants.js";
+import {
+  clockStart,
+  clockTime,
+  eventColour,
+  frameOf,
+  imageAt,
+  imageAtTime,
+  isSettledOrgan,
+  organColour,
+  skimming,
+} from "./exam.js";
 import { modelHidden, store } from "./store.js";
+import { isChosen, listedEpisodes } from "./target.js";
 import { number, title } from "./words.js";
 
 const STEPS_FRAMES = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((size) => size * 10 ** power));
@@ -58,9 +69,12 @@ function sections(context, scale) {
   for (const run of modelHidden() ? [] : summary.sections) {
     const [x, length] = spanOf(scale, run.start, run.end, 1);
     context.fillStyle = run.organ ? organColour(run.organ) : "#27313b";
+    const unsure = run.organ && !isSettledOrgan(run.organ);
+    context.globalAlpha = unsure ? 0.45 : 1;
     context.fillRect(x, 0, length, height);
-    const [left, text] = [Math.max(x, 0), title(run.organ ?? "no sections")];
-    context.fillStyle = run.organ === "entrance" ? "#0d1115" : "#fff";
+    context.globalAlpha = 1;
+    const [left, text] = [Math.max(x, 0), title(run.organ ?? "no sections") + (unsure ? "?" : "")];
+    context.fillStyle = run.organ === "entrance" && !unsure ? "#0d1115" : "#fff";
     if (Math.min(x + length, width) - left > context.measureText(text).width + 20)
       context.fillText(text, left + 11, height / 2 + 1);
   }
@@ -68,7 +82,7 @@ function sections(context, scale) {
     const confirmed = mark?.confidence === "confirmed";
     if (!mark || (modelHidden() && !confirmed)) continue;
     const x = Math.round(scale.at(imageAt(mark.frame)));
-    context.fillStyle = confirmed ? "#9cf0bd" : mark.confidence === "low" ? "#ecb55e" : "#fff";
+    context.fillStyle = confirmed ? "#9cf0bd" : "#ecb55e";
     const [left, length] = spanOf(scale, ...mark.interval);
     if (!confirmed) context.fillRect(left, height - 2, length, 2);
     context.fillRect(x - 1, 0, 2, height);
@@ -119,34 +133,71 @@ const shares = (flag, fillStyle) => (context, scale) => {
   });
 };
 
-function marks(context, scale, spans, colourOf) {
+function marks(context, scale, spans, colourOf, kind) {
   for (const span of spans) {
     const [x, width] = spanOf(scale, span.start, span.end);
     context.fillStyle = colourOf(span);
     context.fillRect(x, 1, width, scale.height - 2);
   }
+  for (const span of spans.filter((one) => isChosen(kind, one.id))) {
+    const [x, width] = spanOf(scale, span.start, span.end);
+    Object.assign(context, { strokeStyle: "#62b8ea", lineWidth: 2 });
+    context.strokeRect(x - 1, 1, width + 2, scale.height - 2);
+  }
 }
 
-const episodes = (context, scale) =>
-  marks(context, scale, store.study.summary.episodes.toReversed(), (one) => VERDICT_COLOURS[one.verdict]);
-const ownMarks = () => store.study.edits.filter((edit) => edit.kind === "label" || edit.kind === "return");
-const labels = (context, scale) =>
-  marks(context, scale, ownMarks(), (edit) => (edit.kind === "return" ? organColour(edit.organ) : "#74c796"));
+function episodes(context, scale, task) {
+  const listed = listedEpisodes().filter((one) => one.task === task);
+  marks(context, scale, listed.toReversed(), (one) => VERDICT_COLOURS[one.verdict], "episode");
+}
 
-const fromModel = (holds) => () => !modelHidden() && Boolean(holds());
+const findings = (context, scale) =>
+  marks(context, scale, store.study.summary.findings, () => VERDICT_COLOURS.accepted, "finding");
 
-export const LANES = [
-  { name: "", height: 15, paint: axis },
-  { name: "Sections", height: 20, paint: sections },
-  { name: "Colour", height: 24, paint: colour },
-  { name: "Motility", height: 22, paint: motility, shown: fromModel(() => store.study.events.length) },
-  {
-    name: "Clean view",
-    height: 13,
-    paint: shares(() => "clean", "#4f8f6b"),
-    shown: fromModel(() => store.study.measures_cleanliness),
+function labels(context, scale, wanted) {
+  const colourOf = (edit) => {
+    if (edit.kind === "return") return organColour(edit.organ);
+    return edit.present && edit.label !== "none" ? VERDICT_COLOURS.accepted : VERDICT_COLOURS.rejected;
+  };
+  marks(context, scale, store.study.labels.filter(wanted), colourOf);
+}
+
+/** An event that the clinic has named: where the model sees it, under where the reader did. */
+const eventLane = (task) => ({
+  name: title(task),
+  height: 11,
+  paint(context, scale) {
+    episodes(context, scale, task);
+    labels(context, scale, (edit) => edit.task === task);
   },
-  { name: "Episodes", height: 13, paint: episodes, shown: fromModel(() => store.study.summary.searched_for.length) },
-  { name: "Quick read", height: 11, paint: shares(() => store.pace, "#62b8ea"), shown: skimming },
-  { name: "Your labels", height: 11, paint: labels, shown: () => ownMarks().length > 0 },
-];
+});
+
+export function lanesShown() {
+  const { study } = store;
+  const model = !modelHidden();
+  const tasks = [...(model ? study.tasks : []), ...study.labels.map((edit) => edit.task)];
+  const events = [...new Set(tasks)].filter((task) => task && !KNOWN_TASKS.includes(task));
+  const other = (edit) => !events.includes(edit.task);
+  return [
+    { name: "", height: 15, paint: axis },
+    { name: "Sections", height: 18, paint: sections },
+    { name: "Colour", height: 18, paint: colour },
+    model && study.events.length && { name: "Motility", height: 14, paint: motility },
+    model && study.measures_cleanliness && { name: "Clean view", height: 11, paint: shares(() => "clean", "#5d7f8f") },
+    model &&
+      study.tasks.includes("findings") && {
+        name: "Episodes",
+        height: 11,
+        paint: (context, scale) => episodes(context, scale, "findings"),
+      },
+    { name: "Findings", height: 11, paint: findings },
+    ...events.map(eventLane),
+    study.labels.some(other) && {
+      name: "Your labels",
+      height: 11,
+      paint: (context, scale) => labels(context, scale, other),
+    },
+    skimming() && { name: "Quick read", height: 11, paint: shares(() => store.pace, "#44535f") },
+    { name: "Seen", height: 11, paint: shares(() => "viewed", "#62b8ea") },
+  ].filter(Boolean);
+}

@@ -2,29 +2,23 @@
 
 import "./shell.js";
 import "./stage.js";
+import "./hud.js";
+import "./boxes.js";
 import "./player.js";
 import "./timeline.js";
 import "./track.js";
-import "./landmarks.js";
+import "./overview.js";
 import "./search.js";
-import "./labels.js";
+import "./episodes.js";
+import "./form.js";
 import "./clock.js";
+import "./history.js";
 import "./teach.js";
-import { showCohort } from "./cohort.js";
+import "./worklist.js";
+import { start } from "./address.js";
 import { bindCommands } from "./commands.js";
 import { complain } from "./dom.js";
-import { keepInSync, openStudy, sync } from "./session.js";
-import { store, update } from "./store.js";
-
-const address = new URLSearchParams(location.hash.slice(1));
-
-async function start() {
-  await sync();
-  const key = store.studies.length === 1 ? store.studies[0] : store.studies.find((one) => one === address.get("study"));
-  if (key) await openStudy(key, Number(address.get("frame")) || 0).catch(complain);
-  if (!store.key) await showCohort();
-}
+import { keepInSync, sync } from "./session.js";
 
 bindCommands();
-update({ blind: address.has("blind") });
-start().catch(complain).finally(keepInSync);
+sync().then(start).catch(complain).finally(keepInSync);

@@ -2,7 +2,7 @@
 
 import { getBytes, ofStudy } from "./api.js";
 import { el } from "./dom.js";
-import { frameOf } from "./exam.js";
+import { fieldAt, frameOf } from "./exam.js";
 import { store, watchPage } from "./store.js";
 
 const KEPT = 128;
@@ -143,6 +143,18 @@ export function thumbnail(frame, study = store.key) {
   }
   return canvas;
 }
+
+/** A box, in the source's pixels, laid over a picture that shows the `area` of its frame. */
+export function boxOver(area, [left, top, right, bottom], kind) {
+  const across = (pixels) => `${(100 * pixels) / area.width}%`;
+  const down = (pixels) => `${(100 * pixels) / area.height}%`;
+  const [width, height] = [across(right - left), down(bottom - top)];
+  return el(`i.box.${kind}`, { style: { left: across(left - area.left), top: down(top - area.top), width, height } });
+}
+
+/** A thumbnail with its box, if it has one. */
+export const boxed = (frame, box, kind) =>
+  el("span.boxed", {}, thumbnail(frame), box && fieldAt(frame) && boxOver(fieldAt(frame), box, kind));
 
 export const tile = (frame, captions, onclick, study) =>
   el(

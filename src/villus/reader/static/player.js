@@ -1,14 +1,14 @@
-// Stepping, playing and the quick read.
+// Stepping and playing.
 
 import { declare } from "./commands.js";
-import { $, onSubmit, options, toast } from "./dom.js";
-import { clockTime, goTo, goToFrame, imageAtClockTime, onwards, screenAt, skimming, tileCount } from "./exam.js";
+import { $, onSubmit, options } from "./dom.js";
+import { clockTime, goTo, imageAt, imageAtClockTime, onwards, screenAt, tileCount } from "./exam.js";
 import { isReady, load } from "./pictures.js";
-import { toggleQuick } from "./session.js";
+import { announceEnd } from "./seen.js";
 import { turnSheet } from "./sheet.js";
 import { lookAhead } from "./stage.js";
 import { store, update, watch } from "./store.js";
-import { clamp, counted, number, percent } from "./words.js";
+import { clamp, number } from "./words.js";
 
 const SPEEDS = [2, 5, 10, 15, 20, 30, 40, 60];
 const MOVING = ["read", "search"];
@@ -22,7 +22,7 @@ function tick(now) {
   request = requestAnimationFrame(tick);
   if (now < due) return;
   const next = onwards(store.image, store.playing, tileCount()).at(-1);
-  if (next === undefined) return update({ playing: 0 });
+  if (next === undefined) return stopAtEnd(store.playing);
   if (!screenAt(next).every(isReady)) {
     load(screenAt(next)).catch(() => goTo(next)); // The stage then says what is wrong.
     return;
@@ -32,14 +32,21 @@ function tick(now) {
   update({ image: next });
 }
 
+function stopAtEnd(direction) {
+  update({ playing: 0 });
+  if (direction > 0 && store.mode === "read") announceEnd();
+}
+
 function play(direction) {
   const view = store.view === "quad" ? "quad" : "single";
-  update({ playing: store.playing === direction ? 0 : direction, view, heat: false, unmasked: false });
+  update({ playing: store.playing === direction ? 0 : direction, view, heat: false, unmasked: false, notice: null });
 }
 
 function step(count) {
   if (store.view === "sheet") return turnSheet(Math.sign(count));
-  goTo(onwards(store.image, Math.sign(count), Math.abs(count) * tileCount()).at(-1) ?? store.image);
+  const next = onwards(store.image, Math.sign(count), Math.abs(count) * tileCount()).at(-1);
+  if (next === undefined) stopAtEnd(Math.sign(count));
+  else goTo(next);
 }
 
 function changeSpeed(by) {
@@ -60,36 +67,25 @@ options(
   store.speed,
 );
 $("speed").onchange = () => update({ speed: Number($("speed").value) });
-$("pace").onchange = () => update({ pace: $("pace").value });
 watch("speed", () => ($("speed").value = store.speed));
-
-watch("lanes quick pace blind mode", () => {
-  $("quick-note").hidden = $("pace").hidden = !skimming();
-  if (!skimming()) return;
-  const { flags, bits, count } = store.lanes;
-  let [alike, obscured] = [0, 0];
-  for (const flag of flags) {
-    if (flag & bits[store.pace]) continue;
-    if (flag & bits.obscured) obscured++;
-    else alike++;
-  }
-  $("quick-note").textContent =
-    `Shows ${number(count - alike - obscured)} of ${counted(count, "image")}, with every episode. ` +
-    `Skips ${percent((alike + obscured) / count)}: ${number(alike)} near-duplicate, ${number(obscured)} obscured.`;
-});
 
 onSubmit($("goto").firstElementChild, () => {
   const text = $("goto-place").value.replace(/[\s,]/g, "");
   const last = store.study.summary.source.source_frames - 1;
-  $("goto").close();
-  if (/^\d+$/.test(text) && Number(text) <= last) return goToFrame(Number(text));
-  if (!/^\d+(:[0-5]\d){1,2}$/.test(text)) return toast(`Type a frame from 0 to ${number(last)}, or a time as HH:MM:SS.`);
+  const refuse = (reason) => ($("goto-error").textContent = reason);
+  const arrive = (image) => {
+    $("goto").close();
+    goTo(image);
+  };
+  if (/^\d+$/.test(text) && Number(text) <= last) return arrive(imageAt(Number(text)));
+  if (!/^\d+(:[0-5]\d){1,2}$/.test(text))
+    return refuse(`Type a frame from 0 to ${number(last)}, or a time as HH:MM:SS.`);
   const [hours, minutes, seconds = 0] = text.split(":").map(Number);
   const image = imageAtClockTime(3600 * hours + 60 * minutes + seconds);
-  if (image !== null) return goTo(image);
+  if (image !== null) return arrive(image);
   const { duration_s: end } = store.study.summary.clock;
   const span = end === null ? "It has no clock." : `It runs from ${clockTime(0)} to ${clockTime(end)}.`;
-  toast(`No frame of this exam has that time. ${span}`);
+  refuse(`No frame of this exam has that time. ${span}`);
 });
 
 const stepping = (back, forward, count, listed) => ({
@@ -147,15 +143,8 @@ declare("Move", {
     help: "Go to a frame or a time",
     modes: MOVING,
     run() {
-      $("goto-place").value = "";
+      $("goto-place").value = $("goto-error").textContent = "";
       $("goto").showModal();
     },
-  },
-  quick: {
-    keys: ["Q"],
-    help: "Quick read: skip the repeats",
-    model: true,
-    run: toggleQuick,
-    pressed: () => store.quick,
   },
 });

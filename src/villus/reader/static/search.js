@@ -5,10 +5,10 @@ import { declare } from "./commands.js";
 import { LANDMARKS, ORGANS } from "./constants.js";
 import { $, el, fill } from "./dom.js";
 import { frameOf, goTo, imageAt } from "./exam.js";
-import { noLandmarkChosen, setLandmark, visibleLandmark } from "./landmarks.js";
+import { landmarkToSettle, setLandmark, visibleLandmark } from "./landmarks.js";
 import { tile } from "./pictures.js";
 import { spread } from "./sheet.js";
-import { store, update, watch } from "./store.js";
+import { modelHidden, store, update, watch } from "./store.js";
 import { counted, number, words } from "./words.js";
 
 const STRIP = 12;
@@ -17,8 +17,23 @@ const STRIP = 12;
 let brackets = [];
 let guess = null;
 
+/** The chosen landmark, or else the first that is still to be confirmed. */
+const sought = () => (store.chosen?.kind === "landmark" ? store.chosen.id : landmarkToSettle());
+
+/** Where the model would look first: at its landmark, or at the end of the exam beyond which it places it. */
+function modelsGuess(name) {
+  const mark = visibleLandmark(name);
+  if (mark) {
+    const [from, to] = mark.interval.map((frame) => imageAt(frame));
+    return { image: imageAt(mark.frame), spread: Math.max(4, (to - from) / 4) };
+  }
+  const image = { starts_beyond: 0, not_reached: store.lanes.count }[store.study.summary.landmarks_absent[name]];
+  return modelHidden() || image === undefined ? null : { image, spread: 4 };
+}
+
 function start() {
-  const place = LANDMARKS.indexOf(store.landmark);
+  const name = sought();
+  const place = LANDMARKS.indexOf(name);
   const confirmed = (names) =>
     names
       .map(visibleLandmark)
@@ -26,11 +41,10 @@ function start() {
       .map((mark) => imageAt(mark.frame));
   const low = Math.max(-1, ...confirmed(LANDMARKS.slice(0, place))) + 1;
   const high = Math.min(store.lanes.count + 1, ...confirmed(LANDMARKS.slice(place + 1))) - 1;
-  const mark = visibleLandmark(store.landmark);
-  const [from, to] = mark?.interval.map((frame) => imageAt(frame)) ?? [];
-  guess = mark && { image: imageAt(mark.frame), spread: Math.max(4, (to - from) / 4) };
+  guess = modelsGuess(name);
   brackets = [[low, Math.max(low, high)]];
-  ask({ mode: "search", view: "single", heat: false, unmasked: false, window: [0, store.lanes.count] });
+  const view = { view: "single", heat: false, unmasked: false, window: [0, store.lanes.count] };
+  ask({ mode: "search", chosen: { kind: "landmark", id: name }, range: null, ...view });
 }
 
 function ask(also = {}) {
@@ -57,15 +71,16 @@ function outside() {
 }
 
 function accept() {
-  setLandmark(store.landmark, outside() ? null : frameOf(store.image));
+  const frame = outside() ? null : frameOf(store.image);
   stop();
+  setLandmark(frame);
 }
 
 const stop = () => update({ mode: "read", bracket: null, playing: 0 });
 
 function describe() {
   if (!store.bracket) return;
-  const place = LANDMARKS.indexOf(store.landmark);
+  const place = LANDMARKS.indexOf(store.chosen.id);
   const [earlier, organ] = [words(ORGANS[place]), words(ORGANS[place + 1])];
   const [low, high] = [store.bracket[0], Math.min(store.bracket[1], store.lanes.count - 1)];
   const left = high - low + 1;
@@ -109,12 +124,18 @@ watch("bracket", describe);
 watch("image", follow);
 
 const modes = ["search"];
+const answering = { modes, about: "frame", advances: true };
 declare("Landmarks", {
-  search: { keys: ["F"], help: "Find it by guided search", unless: noLandmarkChosen, run: start },
+  search: {
+    keys: ["F"],
+    help: "Find it by guided search",
+    unless: () => !sought() && "Every landmark is confirmed. To find one again, click it first.",
+    run: start,
+  },
 });
 declare("Guided search", {
-  before: { keys: ["B"], help: "This frame is before it", modes, run: () => answer(false) },
-  after: { keys: ["A"], help: "This frame is at or after it", modes, run: () => answer(true) },
+  before: { keys: ["B"], help: "This frame is before it", ...answering, run: () => answer(false) },
+  after: { keys: ["A"], help: "This frame is at or after it", ...answering, run: () => answer(true) },
   "search-back": {
     keys: ["Backspace"],
     help: "Take an answer back",
@@ -125,6 +146,6 @@ declare("Guided search", {
       ask();
     },
   },
-  "search-accept": { keys: ["Enter"], help: "Confirm this frame", modes, run: accept },
+  "search-accept": { keys: ["Enter"], help: "Confirm this frame", ...answering, run: accept },
   "search-stop": { keys: ["Esc"], help: "Cancel", modes, run: stop },
 });

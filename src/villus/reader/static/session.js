@@ -1,33 +1,39 @@
-// Opening studies, saving edits in order, and noticing what other tabs and runs do.
+// Opening studies, and noticing what other tabs and runs do.
 
-import { get, getBytes, post } from "./api.js";
-import { complain, toast } from "./dom.js";
+import { get, getBytes } from "./api.js";
+import { complain } from "./dom.js";
 import { addPaces, goToFrame, imageAt, parseLanes } from "./exam.js";
 import { store, update } from "./store.js";
-import { describeEdit } from "./words.js";
 
 const POLL_MS = 1500;
-const RESENT_EDITS = 20; // The server sends only the latest edits again, which an undo may have changed.
 const AFRESH = {
-  shown: null,
+  key: null,
+  study: null,
+  scene: null,
+  chosen: null,
   likely: [],
   range: null,
   bracket: null,
+  queue: null,
   mode: "read",
   view: "single",
+  tab: "episodes",
+  filter: store.filter,
   playing: 0,
+  quick: false,
   heat: false,
   unmasked: false,
-  landmark: null,
-  episode: null,
+  notice: null,
   moved: null,
+  done: [],
+  undone: [],
 };
 
 let turn = Promise.resolve();
-let undone = [];
+let wanted = null; // The study that the reader asked for last. A late answer about another is dropped.
 
 /** One thing at a time, so that an old answer can never replace a newer one. */
-function inTurn(work) {
+export function inTurn(work) {
   const result = turn.then(work);
   turn = result.catch(() => {});
   return result;
@@ -37,29 +43,49 @@ async function pace(key, study, lanes) {
   if (!lanes.paced) addPaces(lanes, await getBytes(`studies/${key}/quick`), study);
 }
 
-export const toggleQuick = () =>
-  inTurn(async () => {
-    if (store.study) await pace(store.key, store.study, store.lanes);
-    update({ quick: !store.quick });
-  });
+export const loadPaces = () => inTurn(() => store.study && pace(store.key, store.study, store.lanes));
 
-async function adopt(key, study, frame = 0) {
+/** Show the server's state of a study. Another study, or another exam in this one, starts afresh at `frame`. */
+export async function adopt(key, study, frame = 0) {
+  if (key !== wanted) return;
   const sameExam = key === store.key && study.exam === store.study.exam && study.summary.frames === store.lanes.count;
   const kept = sameExam && study.lanes_version === store.study.lanes_version;
   const lanes = kept ? store.lanes : parseLanes(await getBytes(`studies/${key}/lanes`), study);
   if (store.quick) await pace(key, study, lanes);
+  if (key !== wanted || (sameExam && !store.study)) return;
+  for (const one of study.summary.episodes) one.id = `${one.task}/${one.label}/${one.start}`;
   if (sameExam) return update({ study, lanes });
-  undone = [];
-  update({ key: null, study: null });
-  update({ ...AFRESH, key, study, lanes, image: imageAt(frame, lanes), window: [0, lanes.count] });
+  update({ ...AFRESH, page: "loading" });
+  update({ page: "study", key, study, lanes, image: imageAt(frame, lanes), window: [0, lanes.count] });
 }
 
-export function openStudy(key, frame = 0) {
-  if (key === store.key) return goToFrame(frame);
-  return inTurn(async () => adopt(key, await get(`studies/${key}`), frame));
+/** What is being typed is saved to the study that it was typed for, and then nothing of that study stays on screen. */
+function leave(page) {
+  document.activeElement.blur();
+  if (store.key) for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+  update({ ...AFRESH, page });
 }
 
-export const closeStudy = () => inTurn(() => update({ ...AFRESH, key: null, study: null }));
+/** Without a frame, it opens where the reader last was. If it cannot be opened, the worklist is shown. */
+export async function openStudy(key, frame) {
+  if (key === store.key) return frame === undefined || goToFrame(frame);
+  wanted = key;
+  leave("loading");
+  await inTurn(async () => {
+    try {
+      const [study, place] = await Promise.all([get(`studies/${key}`), frame ?? get(`studies/${key}/place`)]);
+      await adopt(key, study, place);
+    } catch (error) {
+      if (key === wanted) showWorklist();
+      throw error;
+    }
+  });
+}
+
+export function showWorklist() {
+  wanted = null;
+  leave("worklist");
+}
 
 export const sync = () =>
   inTurn(async () => {
@@ -68,8 +94,10 @@ export const sync = () =>
     const differs = (one, other) => JSON.stringify(one) !== JSON.stringify(other);
     if (differs(status.studies, store.studies)) update({ studies: status.studies });
     if (differs(status.warnings, store.fileWarnings)) update({ fileWarnings: status.warnings });
-    update({ refreshing: status.refreshing });
-    if (key && status.revision !== store.study.revision) await adopt(key, await get(`studies/${key}`));
+    update({ refreshing: status.refreshing, listing: status.listing });
+    if (!key || key !== store.key || status.revision === store.study.revision) return;
+    const study = await get(`studies/${key}`);
+    if (key === store.key) await adopt(key, study);
   });
 
 export function keepInSync() {
@@ -84,53 +112,3 @@ export function keepInSync() {
   };
   setTimeout(poll, POLL_MS);
 }
-
-/**
- * Post to the study that is open now. `make` gives the body and what to say, once it is its turn.
- * Nothing is shown as done until the server has it on disk. Resolves to whether it has.
- */
-export async function change(path, make) {
-  const { key, study } = store;
-  update({ saving: store.saving + 1 });
-  try {
-    return await inTurn(async () => {
-      const [body, done] = make();
-      if (body) {
-        const held = key === store.key ? store.study.edits.slice(0, -RESENT_EDITS) : [];
-        const query = new URLSearchParams({ exam: study.exam, known: held.length, last: held.at(-1)?.id ?? "" });
-        const changed = await post(`studies/${key}/${path}?${query}`, body);
-        changed.edits = held.slice(0, changed.edits_kept).concat(changed.edits);
-        update({ refreshing: true });
-        if (key === store.key) await adopt(key, changed).catch(complain);
-      }
-      toast(done);
-      return Boolean(body);
-    });
-  } catch (error) {
-    complain(new Error(`Not saved. ${error.message}`));
-    return false;
-  } finally {
-    update({ saving: store.saving - 1 });
-  }
-}
-
-export function save(edit, done = describeEdit(edit)) {
-  undone = [];
-  return change("edits", () => [edit, done]);
-}
-
-/** Undo this edit, or else the latest. */
-export async function undo(edit) {
-  const saved = await change("edits", () => {
-    edit ??= store.study.edits.at(-1);
-    return edit ? [{ kind: "undo", target: edit.id }, `Undone. ${describeEdit(edit)}`] : [null, "Nothing to undo."];
-  });
-  if (saved && edit.kind !== "clock") undone.push(edit);
-}
-
-export function redo() {
-  const { id, ...edit } = undone.pop() ?? {};
-  return change("edits", () => (id ? [edit, describeEdit(edit)] : [null, "Nothing to redo."]));
-}
-
-addEventListener("beforeunload", (event) => store.saving && event.preventDefault());

@@ -2,11 +2,12 @@
 
 import { get, ofStudy } from "./api.js";
 import { declare } from "./commands.js";
-import { $, complain, el, fill } from "./dom.js";
-import { clockTime, covers, frameOf, goTo, onwards, showsSheet, skimming } from "./exam.js";
+import { $, complain, el, fill, toast } from "./dom.js";
+import { clockTime, frameOf, goTo, onwards, showsSheet, skimming } from "./exam.js";
 import { tile } from "./pictures.js";
 import { openStudy } from "./session.js";
-import { modelHidden, store, update, watch } from "./store.js";
+import { store, update, watch } from "./store.js";
+import { episodesAt, findingsAt, notOneFrame } from "./target.js";
 import { clamp, counted, dotted, frameSpan, number } from "./words.js";
 
 const CAPTION_PX = 16;
@@ -42,7 +43,6 @@ function drawSheet() {
   const [first, last] = extent();
   const images = onwards(first - 1, 1, last - first + 1).filter((image) => image <= last);
   const chosen = spread(images.length, layOut({ side: TILE_PX, captions: 1 })).map((place) => images[place]);
-  const episodes = modelHidden() ? [] : store.study.summary.episodes.filter((one) => one.verdict !== "rejected");
   const share = chosen.length < images.length ? `${number(chosen.length)} of` : "all";
   fill(
     $("sheet-title"),
@@ -57,21 +57,20 @@ function drawSheet() {
       const node = tile(frameOf(image), [dotted(number(frameOf(image)), clockTime(store.lanes.time[image]))], () =>
         goTo(image),
       );
-      node.classList.toggle(
-        "flagged",
-        episodes.some((one) => covers(one, image)),
-      );
+      if (findingsAt(image).length) node.classList.add("found");
+      else if (episodesAt(image).some((one) => !one.verdict)) node.classList.add("flagged");
       return node;
     }),
   );
 }
 
-/** Move the sheet along by its own length. */
+/** Move the sheet along by its own length. The cursor stays where it was. */
 export function turnSheet(direction) {
   const [first, last] = extent();
   const by = clamp(direction * (last - first + 1), -first, store.lanes.count - 1 - last);
-  const moved = store.range ? { range: [first + by, last + by] } : { window: [first + by, last + by + 1] };
-  update({ ...moved, image: first + by });
+  if (by) update(store.range ? { range: [first + by, last + by] } : { window: [first + by, last + by + 1] });
+  else if (last - first + 1 === store.lanes.count) toast("This sheet spans the whole exam. Zoom in with + for pages.");
+  else toast(`This is the ${direction > 0 ? "last" : "first"} page.`);
 }
 
 function drawSimilar() {
@@ -95,7 +94,7 @@ function drawSimilar() {
     own,
     matches.map((match) => {
       const captions = [...(cohort ? [match.name] : []), dotted(number(match.frame), match.likeness.toFixed(2))];
-      return tile(match.frame, captions, () => openStudy(match.study, match.frame)?.catch(complain), match.study);
+      return tile(match.frame, captions, () => openStudy(match.study, match.frame).catch(complain), match.study);
     }),
   );
 }
@@ -125,8 +124,8 @@ function redrawSoon() {
   if (showsSheet()) redrawTimer = setTimeout(redraw, 120);
 }
 
-watch("view blind quick pace", redraw);
-watch("window range", redrawSoon);
+watch("view blind quick pace range", redraw);
+watch("window study", redrawSoon);
 new ResizeObserver(redrawSoon).observe($("stage"));
 
 declare("Look", {
@@ -134,6 +133,7 @@ declare("Look", {
     keys: ["S"],
     help: "Frames like this one",
     pressed: () => store.view === "similar",
+    unless: () => store.view !== "similar" && notOneFrame(),
     run: () => (store.view === "similar" ? update({ view: "single" }) : findSimilar(frameOf(store.image), false)),
   },
 });

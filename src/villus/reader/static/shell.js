@@ -1,32 +1,30 @@
-// What surrounds the views: the header, the tabs, the history of edits and the page's address.
+// What surrounds the views: the header, the tabs, the warnings and the keys that belong to no one part.
 
-import { ofStudy, post, token } from "./api.js";
-import { showCohort } from "./cohort.js";
+import { post } from "./api.js";
 import { declare } from "./commands.js";
 import { $, complain, el, fill } from "./dom.js";
-import { frameOf, goToFrame, showsSheet } from "./exam.js";
-import { closeStudy, redo, undo } from "./session.js";
+import { goToFrame, showsSheet } from "./exam.js";
+import { visibleLandmark } from "./landmarks.js";
+import { showWorklist } from "./session.js";
 import { modelHidden, store, update, watch, watchPage } from "./store.js";
-import { counted, describeEdit, dotted, duration } from "./words.js";
+import { chosenEpisode, chosenFinding } from "./target.js";
+import { counted, dotted, duration } from "./words.js";
 
-const LISTED = 200;
-
-let addressTimer;
+const STOPPED =
+  "The reader has stopped, so nothing more can be saved. Earlier edits are safe. " +
+  "Start it again, and each study opens where you left it.";
 
 function arrange() {
-  const { mode, view, study, blind } = store;
-  if (blind && store.tab === "episodes") return update({ tab: "labels" });
-  Object.assign(document.body.dataset, { mode, view, hidden: modelHidden() }, study && { page: "study" });
-  for (const panel of document.querySelectorAll(".panel"))
-    panel.hidden = panel.id !== (mode === "search" ? mode : store.tab);
+  const { page, mode, view, tab, blind } = store;
+  if (blind && tab === "episodes") return update({ tab: "labels" });
+  Object.assign(document.body.dataset, { page, mode, view, tab, hidden: modelHidden() });
+  for (const panel of document.querySelectorAll(".panel")) panel.hidden = panel.id !== (mode === "search" ? mode : tab);
 }
 
 function warn() {
   const own = store.study && !modelHidden() ? store.study.summary.warnings : [];
   const warnings = [...store.fileWarnings, ...own];
-  const stopped =
-    "The reader has stopped, so nothing more can be saved. Earlier edits are safe. Run 'villus view' again.";
-  const banner = store.offline ? stopped : !modelHidden() && store.study?.severe;
+  const banner = store.offline ? STOPPED : !modelHidden() && store.study?.severe;
   Object.assign($("banner"), { hidden: !banner, textContent: banner });
   Object.assign($("warnings-button"), { hidden: !warnings.length, textContent: counted(warnings.length, "warning") });
   $("retry-refresh").hidden = !store.fileWarnings.length;
@@ -36,47 +34,25 @@ function warn() {
   );
 }
 
-function listEdits() {
-  if (store.tab !== "history") return;
-  const edits = store.study.edits.filter((edit) => !modelHidden() || edit.kind !== "episode");
-  const entry = (edit) =>
-    el(
-      "div.row.entry",
-      {},
-      el(
-        "button.quiet",
-        { onclick: () => goToFrame(edit.frame ?? edit.start ?? frameOf(store.image)) },
-        describeEdit(edit),
-      ),
-      el("button.quiet", { onclick: () => undo(edit) }, "Undo"),
-    );
-  fill(
-    $("history"),
-    edits.slice(-LISTED).reverse().map(entry),
-    edits.length > LISTED && el("p.empty", {}, `And ${counted(edits.length - LISTED, "earlier edit")}.`),
-    !edits.length && el("p.empty", {}, "No edits yet. Each is saved as you make it, and can be undone here."),
-  );
+/** Each press leaves one thing: a view, an overlay, the range, and last the choice. */
+function leave() {
+  if (showsSheet()) update({ view: "single" });
+  else if (store.heat || store.unmasked) update({ heat: false, unmasked: false });
+  else update(store.range ? { range: null } : { chosen: null, notice: null });
 }
 
-/** So that a reload, or a second tab, comes back to the same frame. */
-function writeAddress() {
-  const place = store.study && store.mode !== "queue" ? { study: store.key, frame: frameOf(store.image) } : {};
-  history.replaceState(null, "", `#${new URLSearchParams({ ...place, ...(store.blind && { blind: 1 }) })}`);
+function chosenFrame() {
+  if (store.chosen?.kind === "landmark") return visibleLandmark(store.chosen.id)?.frame;
+  return chosenEpisode()?.best_frame ?? chosenFinding()?.frame;
 }
 
-watchPage("studies study mode view tab blind", arrange);
+watchPage("page mode view tab blind", arrange);
 watchPage("study blind mode offline fileWarnings", warn);
-watchPage("study saving", () => {
-  const edits = store.study?.edits.length;
-  $("saved").textContent = store.saving ? "Saving…" : edits ? `${counted(edits, "edit")} saved` : "";
+watchPage("study saving rewinding", () => {
+  const edits = store.study?.summary.edits;
+  $("saved").textContent = store.saving || store.rewinding ? "Saving…" : edits ? `${counted(edits, "edit")} saved` : "";
 });
-watchPage("key blind", writeAddress);
-watch("image", () => {
-  clearTimeout(addressTimer);
-  addressTimer = setTimeout(writeAddress, 300);
-});
-watch("study tab blind", listEdits);
-watch("study studies", () => {
+watch("study", () => {
   const { summary, read_only: readOnly } = store.study;
   $("study-name").textContent = summary.study;
   $("study-facts").textContent = dotted(
@@ -85,44 +61,34 @@ watch("study studies", () => {
   );
   $("synthetic").hidden = !summary.synthetic;
   $("read-only").hidden = !readOnly;
-  $("to-cohort").hidden = store.studies.length < 2;
-  $("report").href = `api/${ofStudy("report")}?token=${token}`;
+  $("signed").hidden = summary.report.status !== "signed";
 });
 $("retry-refresh").onclick = () => post("refresh").catch(complain);
+for (const button of document.querySelectorAll("dialog .cancel")) button.onclick = () => button.closest("dialog").close();
 
-const tab = (name, more) => ({ run: () => update({ tab: name }), pressed: () => store.tab === name, ...more });
-declare("Episodes", { episodes: tab("episodes", { keys: ["E"], help: "Show the episodes", model: true }) });
-declare("Label", { labels: tab("labels", { keys: ["L"], help: "Show the classes" }) });
 declare("General", {
-  clock: tab("clock", { keys: ["K"], help: "Set the clock" }),
-  history: tab("history"),
-  undo: { keys: ["Ctrl+Z"], help: "Undo", modes: ["read", "queue"], run: () => undo() },
-  redo: { keys: ["Ctrl+Shift+Z", "Ctrl+Y"], help: "Redo", modes: ["read", "queue"], run: redo },
+  clock: {
+    keys: ["K"],
+    help: "Set the clock",
+    pressed: () => store.tab === "clock",
+    run: () => update({ tab: "clock" }),
+  },
   blind: {
     keys: ["Shift+B"],
     help: "Blind: hide the model's answers",
     anywhere: true,
     pressed: () => store.blind,
     unless: () => store.mode === "search" && "Finish the search first.",
-    run: () => update({ blind: !store.blind, heat: false }),
+    run: () => update({ blind: !store.blind, heat: false, notice: null }),
   },
-  leave: {
-    keys: ["Esc"],
-    help: "Leave a view, or clear the range",
-    run: () =>
-      update(
-        showsSheet()
-          ? { view: "single" }
-          : store.heat || store.unmasked
-            ? { heat: false, unmasked: false }
-            : { range: null },
-      ),
+  "to-chosen": {
+    keys: ["Enter"],
+    help: "Go back to what is chosen",
+    unless: () => chosenFrame() === undefined && "Nothing is chosen.",
+    run: () => goToFrame(chosenFrame()),
   },
-  cohort: {
-    help: "Back to the list of studies",
-    modes: ["read", "search", "queue"],
-    run: () => closeStudy().then(showCohort),
-  },
+  leave: { keys: ["Esc"], help: "Leave a view, the range or the choice", run: leave },
+  worklist: { help: "Back to the worklist", modes: ["read", "search", "queue"], run: showWorklist },
   warnings: { anywhere: true, run: () => $("warnings").showModal() },
   help: { keys: ["?"], help: "These keys", anywhere: true, run: () => $("help").showModal() },
 });

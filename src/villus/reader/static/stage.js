@@ -2,47 +2,30 @@
 
 import { ofStudy, post } from "./api.js";
 import { declare } from "./commands.js";
-import { CLOSED_TASKS } from "./constants.js";
-import { $, complain, el, fill, onSubmit, swatch } from "./dom.js";
-import { currentEpisode } from "./episodes.js";
-import {
-  clockTime,
-  covers,
-  eventColour,
-  frameOf,
-  goTo,
-  is,
-  onwards,
-  organAt,
-  organColour,
-  screenAt,
-  showsSheet,
-  tileCount,
-} from "./exam.js";
+import { $, complain, el, onSubmit, toast } from "./dom.js";
+import { covers, frameOf, goTo, is, onwards, screenAt, showsSheet, tileCount } from "./exam.js";
 import { bitmapOf, fetchOnce, isReady, load, prefetch, touch } from "./pictures.js";
 import { modelHidden, store, update, watch, watchPage } from "./store.js";
-import { number, title, words } from "./words.js";
+import { chosenEpisode, episodesAt } from "./target.js";
+import { counted } from "./words.js";
 
 const AHEAD_PLAYING = 48;
 const AHEAD_RESTING = 8;
-const BASES = {
-  none: "No clock",
-  measured: "Time",
-  interpolated: "Time, interpolated",
-  assumed_rate: "Time, assumed rate",
-};
 
 const screen = $("screen");
-const figures = [0, 1, 2, 3].map(() => el("figure", { hidden: true }, el("canvas"), el("figcaption")));
+export const figures = [0, 1, 2, 3].map(() =>
+  el("figure", { hidden: true }, el("canvas"), el("figcaption"), el("div.boxes")),
+);
 screen.append(...figures);
 
-let drawn = null;
 let loading = false;
 let restTimer;
 
 function heatSubject() {
   const event = store.study.events[store.lanes.event[store.image]];
-  return currentEpisode() ?? (event && { task: "motility", label: event });
+  const chosen = chosenEpisode();
+  if (chosen && covers(chosen, store.image)) return chosen;
+  return episodesAt(store.image)[0] ?? (event && { task: "motility", label: event });
 }
 
 /** What should be on screen. `path` names a picture that is made on request. */
@@ -68,19 +51,20 @@ function wanted() {
 async function show() {
   if (!store.study || showsSheet() || store.moved) return;
   const scene = wanted();
-  if (scene.name === drawn?.name) return screen.classList.remove("waiting");
+  if (scene.name === store.scene?.name) return screen.classList.remove("waiting");
   if (!scene.path && scene.images.every(isReady)) return draw(scene, scene.images.map(bitmapOf));
   screen.classList.add("waiting");
   if (loading) return;
   loading = true;
-  const [key, before] = [store.key, drawn];
+  const [key, before] = [store.key, store.scene];
   try {
     const bitmaps = scene.path ? [await fetchOnce(scene.path)] : await load(scene.images);
     // While scrubbing, a frame that the cursor has left is still better than none; a withdrawn overlay is not.
     const withdrawn = scene.path && !(scene.unmasked ? store.unmasked : store.heat && !modelHidden());
-    if (key === store.key && drawn === before && !withdrawn) draw(scene, bitmaps);
+    if (key === store.key && store.scene === before && !withdrawn) draw(scene, bitmaps);
     if (scene.path) bitmaps[0].close();
   } catch (error) {
+    if (key !== store.key) return queueMicrotask(show);
     if (error.moved) update({ moved: error.message, playing: 0 });
     else complain(error);
     if (!scene.heat) return;
@@ -93,7 +77,7 @@ async function show() {
 
 function draw(scene, bitmaps) {
   figures.forEach((figure, place) => {
-    const [canvas, caption] = figure.children;
+    const [canvas] = figure.children;
     const [image, bitmap] = [scene.images[place], bitmaps[place]];
     figure.hidden = image === undefined;
     if (figure.hidden) return;
@@ -101,17 +85,14 @@ function draw(scene, bitmaps) {
     if (!bitmap || canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     if (bitmap) canvas.getContext("2d", { alpha: false }).drawImage(bitmap, 0, 0);
     figure.classList.toggle("lost", !bitmap);
-    caption.textContent = number(frameOf(image));
     figure.onclick = () => scene.quad && goTo(image, { view: "single" });
   });
   screen.classList.remove("waiting");
   screen.classList.toggle("quad", scene.quad);
   screen.classList.toggle("unmasked", scene.unmasked);
-  const direction = store.playing || (scene.images[0] < store.shown ? -1 : 1);
-  drawn = scene;
+  const direction = store.playing || (scene.images[0] < store.scene?.images[0] ? -1 : 1);
   touch(scene.images);
-  update({ shown: scene.images[0] });
-  describe();
+  update({ scene });
   lookAhead(direction);
 }
 
@@ -124,41 +105,6 @@ export function lookAhead(direction) {
   else restTimer = setTimeout(atRest, 120);
 }
 
-function describe() {
-  if (!drawn) return;
-  const { study, lanes, shown: image } = store;
-  const [organ, event] = [organAt(image), study.events[lanes.event[image]]];
-  const last = study.summary.source.source_frames - 1;
-  $("hud-frame").textContent = number(frameOf(image));
-  $("hud-image").textContent = `of ${number(last)}`;
-  $("hud-time").textContent = clockTime(lanes.time[image]);
-  $("hud-basis").textContent = BASES[study.bases[lanes.basis[image]]];
-  fill($("hud-organ"), organ && [swatch(organColour(organ)), title(organ)]);
-  fill($("hud-event"), event ? [swatch(eventColour(event)), title(event)] : study.events.length && "Unseen");
-  const flagged = modelHidden() ? [] : study.summary.episodes.filter((one) => covers(one, image));
-  const labels = new Map(
-    study.edits
-      .filter((edit) => edit.kind === "label" && covers(edit, image))
-      .map((edit) => [CLOSED_TASKS.includes(edit.task) ? edit.task : `${edit.task} ${edit.label}`, edit]),
-  );
-  const tone = { accepted: "green", rejected: "" };
-  fill(
-    $("hud-tags"),
-    drawn.unmasked && el("span.chip.amber", {}, "Unmasked"),
-    drawn.heat && el("span.chip", {}, `Heat map: ${words(drawn.heat.label)}`),
-    flagged.map((one) =>
-      el(
-        `span.chip.${tone[one.verdict] ?? "amber"}`,
-        {},
-        `${title(one.label)}${one.verdict ? `, ${one.verdict}` : "?"}`,
-      ),
-    ),
-    [...labels.values()].map((edit) =>
-      el("span.chip.green", {}, `Label: ${edit.present ? "" : "no "}${words(edit.label)}`),
-    ),
-  );
-}
-
 /** The lens's outline, a pixel inside the mask, whose steps would show when the frame is enlarged. */
 function outline({ shape, reach, width }) {
   const inner = 0.988 * reach - 4 / width;
@@ -167,22 +113,24 @@ function outline({ shape, reach, width }) {
   return `polygon(50% ${near}%, ${far}% 50%, 50% ${far}%, ${near}% 50%)`;
 }
 
-watchPage("key", () => {
-  drawn = null;
-  for (const figure of figures) figure.hidden = true;
-  for (const node of $("hud").querySelectorAll("[id^=hud-]")) fill(node);
-});
+watchPage("key", () => figures.forEach((figure) => (figure.hidden = true)));
 watch("key", () => screen.style.setProperty("--outline", outline(store.study.field)));
-watch("key image view heat unmasked quick pace blind mode moved episode", show);
-watch("study blind mode", describe);
+watch("key image view heat unmasked quick pace blind mode moved chosen", show);
 watch("key moved", () => {
   $("moved").hidden = !store.moved;
   $("moved-why").textContent = store.moved;
 });
 
-onSubmit($("moved"), () =>
-  post(ofStudy("exam"), { path: $("moved-path").value }).then(() => update({ moved: null }), complain),
-);
+/** With no path, the exam is only looked for again where it was. */
+async function findExam(path) {
+  const { key } = store;
+  const { others } = await post(ofStudy("exam"), { path });
+  if (key === store.key) update({ moved: null });
+  if (others) toast(`Found, and the exams of ${counted(others, "other study", "other studies")} with it.`);
+}
+
+onSubmit($("moved"), () => findExam($("moved-path").value).catch(complain));
+$("moved-retry").onclick = () => findExam(null).catch(complain);
 
 const setView = (view) => update({ view, playing: view === "sheet" ? 0 : store.playing, heat: false, unmasked: false });
 const overlay = (name) => ({

@@ -2,14 +2,18 @@
 
 export const store = {
   studies: [], // The key of each study of this launch.
+  listing: null, // Changes whenever the worklist does.
+  page: "loading", // Or "worklist", or "study".
   key: null,
   study: null, // The server's state of the open study.
   lanes: null, // A value for each image; see exam.js.
   image: 0, // The cursor.
-  shown: null, // The image on screen, which lags the cursor while it loads.
+  scene: null, // What is on screen, which lags the cursor while it loads; see stage.js.
+  chosen: null, // The one landmark, episode or finding that keys and buttons act on; see target.js.
   window: [0, 1], // The images on the timeline; the end is excluded.
   range: null, // The selected images; both ends are included.
   bracket: null, // Where a guided search has cornered its landmark.
+  queue: null, // The images of the labelling queue, and the place among them.
   likely: [], // Far images that the next key may ask for, which are fetched while the reader thinks.
   mode: "read", // Or "search", or "queue".
   view: "single", // Or "quad", "sheet", "similar".
@@ -21,11 +25,15 @@ export const store = {
   heat: false,
   unmasked: false,
   blind: false,
-  landmark: null,
-  episode: null,
+  filter: { label: "", order: "rank", all: false }, // Which episodes are listed.
+  seen: 0, // Counts up as more images are seen.
+  notice: null, // Stays over the picture until the cursor moves.
   moved: null, // Why the exam cannot be opened.
   offline: false,
   saving: 0,
+  rewinding: 0, // How many undos and redos are on their way, each of which will move the cursor.
+  done: [], // This tab's edits, and those that it has undone; see edits.js.
+  undone: [],
   refreshing: false,
   fileWarnings: [],
 };

@@ -3,23 +3,14 @@
 import { declare } from "./commands.js";
 import { $, el, fill, onDrag, swatch } from "./dom.js";
 import { clockTime, eventColour, frameOf, goTo, showsSheet } from "./exam.js";
-import { LANES, stackedEvents } from "./lanes.js";
+import { lanesShown, stackedEvents } from "./lanes.js";
 import { store, update, watch } from "./store.js";
 import { clamp, dotted, number, title } from "./words.js";
 
 const NARROWEST = 10;
 
 const area = $("lanes");
-const rows = LANES.map((lane) => {
-  const style = { height: `${lane.height}px` };
-  return { lane, canvas: el("canvas", { style }), name: el("span", { style }, lane.name) };
-});
-area.prepend(...rows.map((row) => row.canvas));
-fill(
-  $("lane-names"),
-  rows.map((row) => row.name),
-);
-
+let rows = [];
 let width = 0;
 let request;
 
@@ -31,19 +22,34 @@ function imageUnder(event) {
   return clamp(Math.floor(first + share * (stop - first)), first, stop - 1);
 }
 
+function layOutLanes() {
+  const lanes = lanesShown();
+  const names = (some) => some.map((lane) => lane.name).join("\n");
+  if (names(lanes) === names(rows)) return;
+  for (const { canvas } of rows) canvas.remove();
+  rows = lanes.map((lane) => ({ ...lane, canvas: el("canvas", { style: { height: `${lane.height}px` } }) }));
+  area.prepend(...rows.map((row) => row.canvas));
+  fill(
+    $("lane-names"),
+    rows.map(({ name, height }) => el("span", { style: { height: `${height}px` }, title: name }, name)),
+  );
+}
+
+function paintLane({ canvas, height, paint }) {
+  const [first, stop] = store.window;
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  const context = canvas.getContext("2d");
+  context.scale(devicePixelRatio, devicePixelRatio);
+  Object.assign(context, { font: `11px ${getComputedStyle(area).fontFamily}`, textBaseline: "middle" });
+  paint(context, { first, stop, width, height, at });
+}
+
 function paint() {
   if (!store.study || !width) return;
   const [first, stop] = store.window;
-  for (const { lane, canvas, name } of rows) {
-    canvas.hidden = name.hidden = lane.shown?.() === false;
-    if (canvas.hidden) continue;
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(lane.height * devicePixelRatio);
-    const context = canvas.getContext("2d");
-    context.scale(devicePixelRatio, devicePixelRatio);
-    Object.assign(context, { font: `11px ${getComputedStyle(area).fontFamily}`, textBaseline: "middle" });
-    lane.paint(context, { first, stop, width, height: lane.height, at });
-  }
+  layOutLanes();
+  rows.forEach(paintLane);
   const { count } = store.lanes;
   Object.assign($("window").style, { left: `${(100 * first) / count}%`, width: `${(100 * (stop - first)) / count}%` });
   $("whole").style.visibility = stop - first < count ? "" : "hidden";
@@ -81,8 +87,8 @@ function zoom(factor, image = store.image) {
 
 onDrag(area, (event, start) => {
   const [from, to] = [imageUnder(start), imageUnder(event)];
-  if (start.shiftKey) update({ range: [Math.min(from, to), Math.max(from, to)] });
-  else goTo(to);
+  if (!start.shiftKey || store.mode !== "read") return goTo(to);
+  update({ range: [Math.min(from, to), Math.max(from, to)], image: to, playing: 0 });
 });
 onDrag($("whole"), (event) => {
   const length = store.window[1] - store.window[0];
@@ -126,7 +132,8 @@ new ResizeObserver(() => {
   width = area.clientWidth;
 }).observe(area);
 
-watch("study lanes window blind mode quick pace", paintSoon);
+watch("study lanes window blind mode quick pace filter chosen", paintSoon);
+watch("seen", () => rows.filter((row) => row.name === "Seen").forEach(paintLane));
 watch("image range bracket", placeMarkers);
 watch("image", () => {
   const [first, stop] = store.window;

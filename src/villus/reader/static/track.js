@@ -35,7 +35,7 @@ function drawPath() {
 function drawCapsule() {
   if (canvas.hidden) return;
   const context = canvas.getContext("2d");
-  const point = store.shown !== null && pointAt(store.shown);
+  const point = store.scene && pointAt(store.scene.images[0]);
   context.clearRect(0, 0, canvas.width, canvas.height);
   context.drawImage(path, 0, 0);
   if (!point) return;
@@ -46,4 +46,4 @@ function drawCapsule() {
 }
 
 watch("study blind", drawPath);
-watch("shown", drawCapsule);
+watch("scene", drawCapsule);

@@ -8,6 +8,8 @@ const spellings = new Map(SPELLINGS);
 export const number = (value) => numbers.format(value);
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
+/** Rounded down, so that it never seems to reach a cut-off, or the whole, too soon. */
+export const percentDown = (share) => `${Math.floor(100 * share + 1e-6)}%`;
 export const words = (name) => spellings.get(name) ?? name.replaceAll("_", " ");
 export const title = (name) => words(name).replace(/^./u, (letter) => letter.toUpperCase());
 export const frameSpan = (start, end) =>
@@ -21,24 +23,4 @@ const two = (value) => String(Math.floor(value)).padStart(2, "0");
 export function duration(seconds) {
   if (!Number.isFinite(seconds)) return "";
   return `${Math.floor(seconds / 3600)}:${two((seconds / 60) % 60)}:${two(seconds % 60)}`;
-}
-
-export function describeEdit(edit) {
-  const place = "start" in edit && frameSpan(edit.start, edit.end);
-  switch (edit.kind) {
-    case "landmark":
-      return `${title(edit.name)} image ${edit.frame === null ? "removed" : `set at frame ${number(edit.frame)}`}`;
-    case "label":
-      if (edit.label === "none") return `No class of ${words(edit.task)}: ${place}`;
-      return `${edit.present ? title(edit.label) : `No ${words(edit.label)}`}: ${place}`;
-    case "episode":
-      return `${title(edit.label)} ${edit.verdict ?? "commented on"}: ${place}`;
-    case "finding":
-      if (edit.removed) return "Finding removed";
-      return edit.label ? `Finding changed to ${words(edit.label)}` : "Finding commented on";
-    case "return":
-      return `Back in the ${words(edit.organ)}: ${place}`;
-    default:
-      return "Clock set";
-  }
 }

@@ -1,0 +1,47 @@
+// Text that is saved when the reader leaves its field. Until it is on disk, nothing overwrites it.
+
+import { store } from "./store.js";
+
+const drafts = new Map(); // From "study field owner" to what was typed.
+
+/** Whether something typed for the open study has not been saved. */
+export const hasDrafts = () => [...drafts.keys()].some((name) => name.startsWith(`${store.key} `));
+
+/**
+ * `commit(text, owner)` saves, and resolves to whether it did. Enter leaves the field, unless it takes `paragraphs`.
+ * Returns `show(saved, owner)`, where `owner` is the id of the record that the field now stands for.
+ */
+export function textField(node, commit, { paragraphs = false } = {}) {
+  let shown = {};
+  node.addEventListener("input", () => drafts.set(shown.name, node.value));
+  node.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || paragraphs) return;
+    event.preventDefault();
+    node.blur();
+  });
+  node.addEventListener("blur", async () => {
+    const { name, owner, key } = shown;
+    const text = drafts.get(name);
+    if (text === undefined || key !== store.key) return;
+    const done = await commit(text.trim(), owner);
+    if (done && drafts.get(name) === text) drafts.delete(name);
+    if (name === shown.name) show(shown.saved, owner);
+  });
+
+  function show(saved, owner = "") {
+    const name = `${store.key} ${node.id} ${owner}`;
+    if (shown.name !== name && node === document.activeElement) node.blur();
+    shown = { name, owner, saved, key: store.key };
+    const text = drafts.get(name) ?? String(saved ?? "");
+    if (node.value !== text) node.value = text;
+    node.ariaInvalid = String(drafts.has(name) && node !== document.activeElement && !store.saving);
+  }
+  return show;
+}
+
+/** Forget what was typed for a record that is gone. */
+export function dropDrafts(owner) {
+  for (const name of drafts.keys()) if (name.endsWith(` ${owner}`)) drafts.delete(name);
+}
+
+addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());

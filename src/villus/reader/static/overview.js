@@ -1,0 +1,46 @@
+// The left column: how far each step of the reading has come, and the exam's answers.
+
+import { LANDMARKS } from "./constants.js";
+import { $, el, fill } from "./dom.js";
+import { isSettled } from "./exam.js";
+import { seenShare } from "./seen.js";
+import { modelHidden, store, watch } from "./store.js";
+import { offeredEpisodes } from "./target.js";
+import { dotted, number, percentDown } from "./words.js";
+
+function listSteps() {
+  const [settled, episodes] = [LANDMARKS.filter(isSettled).length, modelHidden() ? [] : offeredEpisodes(false)];
+  const [reviewed, seen] = [episodes.filter((one) => one.verdict).length, seenShare()];
+  const signed = store.study.summary.report.status === "signed";
+  const steps = [
+    ["landmarks", settled === LANDMARKS.length, `${settled} of ${LANDMARKS.length}`],
+    ["episodes", reviewed === episodes.length, episodes.length ? `${reviewed} of ${number(episodes.length)}` : "None"],
+    ["rest", seen === 1, `${percentDown(seen)} seen`],
+    ["report", signed, signed ? "Signed" : "Draft"],
+  ];
+  const next = !signed && steps.find(([, done]) => !done);
+  for (const step of steps) {
+    const [name, done, state] = step;
+    const node = $(`step-${name}`);
+    Object.assign(node.dataset, { done, next: step === next });
+    node.querySelector("small").textContent = state;
+  }
+  $("find").classList.toggle("primary", next === steps[0]);
+}
+
+function answer({ title, value, detail, provisional }) {
+  const note = dotted(provisional && "Provisional", detail);
+  return el(
+    "div",
+    { title: note },
+    el("dt", {}, title),
+    el(provisional ? "dd.provisional" : "dd", {}, value),
+    el("dd.soft", {}, note),
+  );
+}
+
+watch("study blind seen quick pace lanes", listSteps);
+watch("study", () => {
+  fill($("answers"), store.study.answers.map(answer));
+  $("model-name").textContent = `Model: ${store.study.summary.made_by.model}`;
+});

@@ -1,0 +1,39 @@
+// Shows a study's report at an address that holds no token, and keeps it up to date with the reading.
+
+import { el } from "./dom.js";
+
+const POLL_MS = 1500;
+const STYLE = `#print { position: fixed; top: 12px; right: 12px; padding: 6px 16px; font: inherit; cursor: pointer; }
+  @media print { #print { display: none; } }`;
+
+const key = encodeURIComponent(new URLSearchParams(location.search).get("study"));
+const headers = { Authorization: `token ${sessionStorage.getItem("token")}` };
+let shown = null;
+
+async function call(path) {
+  const response = await fetch(`../api/${path}`, { headers });
+  if (!response.ok) throw new Error("The report cannot be shown. Open it again from the reader.");
+  return response;
+}
+
+async function refresh() {
+  const { revision, exam_in_reach: pictures } = await (await call(`status?study=${key}`)).json();
+  if (shown === `${revision} ${pictures}`) return;
+  const page = new DOMParser().parseFromString(await (await call(`studies/${key}/report`)).text(), "text/html");
+  page.querySelector("meta[http-equiv]").remove(); // This page's own policy holds, which lets it ask for the next.
+  page.head.append(el("style", {}, STYLE), el("link", { rel: "icon", href: "icon.svg" }));
+  page.body.append(el("button", { id: "print", onclick: () => print() }, "Print"));
+  document.documentElement.replaceWith(document.adoptNode(page.documentElement));
+  shown = `${revision} ${pictures}`;
+}
+
+async function poll() {
+  try {
+    if (!document.hidden || !shown) await refresh();
+  } catch (error) {
+    if (!shown) document.body.textContent = error.message;
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+poll();

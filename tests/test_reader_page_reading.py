@@ -1,0 +1,242 @@
+"""Whole readings in the browser, from the worklist to the signed report."""
+
+import shutil
+
+import av
+import pytest
+from PIL import Image
+from support.browser import (
+    answer,
+    at,
+    button,
+    drag,
+    expect,
+    go,
+    look,
+    open_report,
+    press,
+    saved,
+    says,
+    type_in,
+)
+from support.looks import MARGIN, SPOT, spotted_exam, with_second_look
+from support.reader import until
+from support.studies import SIDE, rows, summary
+
+import villus
+from villus.studies import FormEdit, LandmarkEdit, NewFindingEdit, SignEdit, open_study, viewed
+
+COMMENT = "=1+1 <b id=bold>O'Neill & co</b>"
+
+
+@pytest.fixture(scope="module")
+def spotted(tiny_model, tmp_path_factory):
+    """Sixty images of small bowel, off centre in their frames, with a spot of blood at 10 and a fainter at 40."""
+    folder = tmp_path_factory.mktemp("spotted")
+    exam = spotted_exam(folder / "e", 60, spots=(10, 40), blue={40: 128})
+    villus.analyze(exam, out=folder / "out", fps=0.02, model=with_second_look(tiny_model, folder / "looking"))
+    return folder / "out"
+
+
+def box_shown(page, kind):
+    """In the source's pixels."""
+    screen, box = (page.locator(one).bounding_box() for one in ("#screen", f"#screen .box.{kind}"))
+    left, top = (SIDE * (box[axis] - screen[axis]) / screen["width"] for axis in "xy")
+    width, height = (SIDE * box[side] / screen["width"] for side in ("width", "height"))
+    return pytest.approx([MARGIN + left, top, MARGIN + left + width, top + height], abs=2.5)
+
+
+def read_and_sign(page, study):
+    """A whole reading of the spotted exam."""
+    for count, frame in enumerate((2, 5, 55), 1):
+        press(page, "m")
+        go(page, frame)
+        press(page, "y")
+        saved(page, count)
+    expect(page.locator("#step-landmarks")).to_have_attribute("data-done", "true")
+
+    press(page, "n")
+    at(page, 10)
+    says(page, "%", ".episode[aria-pressed=true] .chip")
+    [strongest, *_] = summary(study)["episodes"]
+    assert strongest["box"] == box_shown(page, "suggested") and abs(strongest["box"][0] - SPOT[0]) < 12
+    look(page)
+    button(page, "describe").click()
+    page.select_option("#finding-type", "angiectasia")
+    page.get_by_role("button", name="P2", exact=True).click()
+    type_in(page, "#finding-size", "3 to 5")
+    says(page, "is not one size", "#fault")
+    type_in(page, "#finding-size", "0,4 cm")
+    says(page, "4 mm", "#finding-list")
+    assert strongest["box"] == box_shown(page, "found")
+
+    go(page, 30)
+    button(page, "new-finding").click()
+    says(page, "Needs a type", "#finding-list")
+    press(page, "ArrowRight")
+    at(page, 31)
+    press(page, "y")
+    says(page, "Frame 31", "#finding-list")
+    for count, start, end in (
+        (10, (0.25, 0.25), (0.5, 0.5)),
+        (11, (0.4, 0.4), (0.65, 0.4)),
+        (12, (0.752, 0.502), (0.75, 0.75)),
+    ):
+        drag(page, start, end)  # Drawn, moved, and then made taller by its corner.
+        saved(page, count)
+    press(page, "c")
+    page.keyboard.type(COMMENT)
+
+    button(page, "form").click()
+    page.fill("#form-indication", "Iron-deficiency anaemia")
+    page.select_option("#form-preparation", "good")
+    page.fill("#form-conclusion", "An angiectasia and an ulcer.")
+    page.fill("#sign-name", "Reader A")
+    page.click("#sign-button")
+    says(page, "Give the finding at frame 31 a type", "#fault")
+    press(page, "Shift+P")
+    page.select_option("#finding-type", "ulcer")
+    button(page, "form").click()
+    page.check("#lewis-use")
+    says(page, "0: Normal", "#lewis-total")
+    page.get_by_label("Ulcers, tertile 2: Number").select_option("single")
+    page.click("#sign-button")
+    says(page, "Give every item", "#fault")
+    page.get_by_label("Ulcers, tertile 2: Extent").select_option("short")
+    page.get_by_label("Ulcers, tertile 2: Size").select_option("small")
+    says(page, "135: Mild", "#lewis-total")
+    page.check("#cecdai-use")
+    for half, grades in (("Proximal", "000"), ("Distal", "310")):
+        for item, grade in zip(("Inflammation", "Extent", "Stricture"), grades, strict=True):
+            page.get_by_label(f"{half}: {item}").select_option(grade)
+    expect(page.locator("#cecdai-total")).to_have_text("3")
+    says(page, "From the mouth", "#form-route")
+    page.fill("#form-recommendation", "Enteroscopy.")
+    page.click("#sign-button")
+    says(page, "Signed by Reader A", "#form-status")
+
+    until(lambda: summary(study)["report"]["status"] == "signed")
+    first, second = summary(study)["findings"]
+    assert [first[name] for name in ("label", "frame", "relevance", "size_mm")] == [
+        "angiectasia",
+        10,
+        "P2",
+        4,
+    ]
+    assert [second[name] for name in ("label", "frame", "tertile", "comment")] == ["ulcer", 31, 2, COMMENT]
+    assert second["box"] == pytest.approx([MARGIN + 48, 24, MARGIN + 72, 72], abs=2.5)
+    assert summary(study)["report"]["form"]["recommendation"] == "Enteroscopy."
+
+
+def test_a_reading_ends_in_a_signed_report_that_an_edit_makes_a_draft_again(read, spotted, tmp_path):
+    study = shutil.copytree(spotted, tmp_path / "out") / "e"
+    page = read(study.parent)
+    read_and_sign(page, study)
+    report = open_report(page)
+    says(report, COMMENT, "body")
+    assert page.locator("#bold").count() == report.locator("#bold").count() == 0
+    assert page.reader.url.split("token=")[1] not in report.url
+    report.reload()
+    says(report, COMMENT, "body")
+
+    page.bring_to_front()
+    press(page, "Shift+N")
+    at(page, 10)
+    with page.expect_download() as download:
+        button(page, "save-frame").click()
+    assert download.value.suggested_filename == "e frame 10.png"
+    with Image.open(download.value.path()) as picture:
+        assert picture.width == picture.height and picture.getpixel((0, 0)) == (0, 0, 0)
+    press(page, "i")
+    go(page, 14)
+    press(page, "o")
+    with page.expect_download() as download:
+        button(page, "save-clip").click()
+    with av.open(download.value.path()) as video:
+        assert len(list(video.decode(video=0))) == 5
+    expect(page.locator("#signed")).to_be_visible()
+
+    type_in(page, "#finding-comment", "Not bleeding.")
+    expect(page.locator("#signed")).to_be_hidden()
+    says(page, "Draft", "#step-report")
+    report.bring_to_front()
+    says(report, "Not bleeding.", "body")
+    page.reader.close()
+    assert rows(study.parent / "findings.csv")[0]["comment"] == "Not bleeding."
+
+
+def test_the_screen_follows_the_address_and_a_restart_comes_back_to_the_place(read, cohort):
+    page = read(cohort)
+    page.get_by_text("second").click()
+    go(page, 77)
+    page.wait_for_url("**/*frame=77")
+    bookmark = page.url
+    page.go_back()
+    expect(page.locator("#study")).to_be_hidden()
+    page.get_by_text("standard").click()
+    answer(page, "n", "d")
+    page.fill("#finding-comment", "Still being typed")
+    page.goto(bookmark)
+    expect(page.locator("#study-name")).to_have_text("second")
+    at(page, 77)
+    expect(page.locator("#finding-count")).to_be_empty()
+    assert until(lambda: open_study(cohort / "standard").reading.findings[0].comment) == "Still being typed"
+    assert open_study(cohort / "second").edits.entries == []
+    page.goto(f"{page.reader.url}#study=gone")
+    says(page, "no such study", "#fault")
+    expect(page.locator("#study")).to_be_hidden()
+    until(lambda: viewed(open_study(cohort / "second")).frame == 77)
+    page.reader.close()
+
+    page = read(cohort)
+    page.get_by_text("second").click()
+    at(page, 77)
+    says(page, "Seen 2 of 300", "#seen-note")
+    page.goto(f"{page.reader.url}#{bookmark.split('#')[1].replace('frame=77', 'frame=99')}")
+    at(page, 99)
+
+
+def test_the_worklist_shows_every_exam_follows_each_reading_and_keeps_a_blind_reader_blind(
+    read, cohort, tiny_model, standard_exam, tmp_path
+):
+    (tmp_path / "broken.mp4").write_bytes(b"no video")
+    page = read(cohort / "standard")
+    page.go_back()
+    says(page, "standard", "#worklist-rows")
+
+    page = read(cohort, blind=True)
+    states = page.locator("#worklist-rows td:nth-child(2) .chip")
+    expect(states).to_have_text(["Not started"] * 2)
+    for name, colon in (("second", None), ("standard", 230)):
+        for landmark, frame in (("first_stomach", 20), ("first_small_bowel", 80), ("first_colon", colon)):
+            open_study(cohort / name).edit(LandmarkEdit(name=landmark, frame=frame))
+    villus.analyze([tmp_path / "broken.mp4", standard_exam], fps=2, out=cohort, model=tiny_model)
+    expect(states).to_have_text(["In progress", "In progress", "Failed"])
+    expect(page.locator("#worklist .green")).to_have_count(0)
+    with_colon, without = (
+        page.locator("#worklist-rows tr", has_text=name) for name in ("standard", "second")
+    )
+    assert with_colon.inner_text().replace("standard", "second") == without.inner_text()
+    study = open_study(cohort / "second").edit(FormEdit(conclusion="Normal."))
+    study.edit(SignEdit(name="Reader A"))
+    says(page, "SignedReader A", "#worklist-rows")
+    page.get_by_text("Failed 1").click()
+    expect(page.locator("#worklist-rows b")).to_have_text(["broken"])
+
+
+def test_an_open_report_gets_its_pictures_once_the_exam_is_back(read, tiny_model, tmp_path):
+    exam = spotted_exam(tmp_path / "e", 30, decoys=(10, 11))
+    villus.analyze(exam, out=tmp_path / "out", model=tiny_model)
+    open_study(tmp_path / "out" / "e").edit(NewFindingEdit(frame=10, label="blood"))
+    away = shutil.move(exam, tmp_path / "away")
+    page = read(tmp_path / "out")
+    report = open_report(page)
+    pictures = report.get_by_alt_text("Frame 10")
+    expect(pictures).to_have_count(0)
+    shutil.move(away, exam)
+    expect(pictures.first).to_be_visible()
+    page.bring_to_front()
+    page.get_by_text("It is back").click()
+    at(page, 0)
+    page.reader.close()
+    assert 'alt="Frame 10"' in (tmp_path / "out" / "e" / "report.html").read_text("utf-8")
