@@ -8,7 +8,7 @@ from support.browser import answer, at, button, drag, expect, go, look, press, p
 from support.clocks import pillcam, reading
 from support.exams import held, images, write_folder, write_video
 from support.reader import CLOCK_BOX, clock_export, logged, until
-from support.studies import rows, summary
+from support.studies import rows
 
 import villus
 from villus.labels.reviews import review_labels
@@ -221,26 +221,15 @@ def test_a_label_never_turns_into_its_opposite_spreads_or_lingers(read, study):
     expect(page.locator("#hud-tags")).to_be_empty()
 
 
-def test_a_cohort_is_searched_taught_and_rescored(read, cohort):
+def test_a_cohort_is_searched_for_similar_frames(read, cohort):
     page = read(cohort)
     page.get_by_text("standard").click()
     at(page, 0)
-    for count in (1, 2, 3):
-        answer(page, "m", "y")
-        saved(page, count)
     press(page, "n", "s")
     page.get_by_text("Whole cohort").click()
     page.locator("#tiles .tile", has_text="second").first.click()
     expect(page.locator("#study-name")).to_have_text("second")
     says(page, "Blood?", "#hud-tags")
-    for count in (1, 2, 3):
-        answer(page, "m", "y")
-        saved(page, count)
-    press(page, "t")
-    page.click("#teach-start")
-    page.get_by_text("Apply to 2 studies").click()
-    says(page, "Applied to 2 studies", "#lesson")
-    assert {summary(cohort / name)["made_by"]["model"] for name in ("standard", "second")} == {"taught-1"}
 
 
 def test_moved_exports_are_found_together_and_given_clocks_that_can_be_corrected_and_undone(

@@ -20,6 +20,9 @@ from .reader import view as view
 from .sections import segment as segment
 from .studies import open_study as open_study
 from .synthetic.exam import demo as demo
+from .teaching import delete_event as delete_event
+from .teaching import preview as preview
+from .teaching import rename_event as rename_event
 from .teaching import teach as teach
 from .training import Settings as Settings
 from .training import train as train

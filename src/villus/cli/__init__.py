@@ -36,6 +36,7 @@ for command in (
     training.train,
     teaching.teach,
     teaching.rescore,
+    teaching.event,
     evaluation.evaluate,
 ):
     app.command(cls=Command)(command)

@@ -1,6 +1,6 @@
 """Labels from reviewed studies: confirmed landmarks, labelled frames and verdicts on episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,15 +20,22 @@ from villus.vocabulary import KNOWN_TASKS, LANDMARKS, ORGANS
 _MOST_OF_AN_ORGAN = 2000  # Exported from one exam; its neighbouring frames repeat each other.
 
 
-def review_labels(study: Study) -> dict[str, Labels]:
-    """What the reader has settled about each image. Nothing that only the model said is in it."""
+def named_in(studies: Iterable[Study]) -> list[tuple[str, str]]:
+    """Each (task, class) that the labels of these studies name."""
+    return list(dict.fromkeys((one.task, one.label) for study in studies for one in study.reading.labels))
+
+
+def review_labels(study: Study, named: Sequence[tuple[str, str]] = ()) -> dict[str, Labels]:
+    """What the reader has settled about each image. Nothing that only the model said is in it.
+
+    `none` also denies the classes of its task that were `named` elsewhere.
+    """
     labels = study.reading.labels
     tasks = {"organ": _organs(study)}
     for label in labels:
         if label.task not in tasks:
-            tasks[label.task] = _unlabelled(
-                study, label.task, [one.label for one in labels if one.task == label.task]
-            )
+            classes = [name for task, name in (*named, *named_in([study])) if task == label.task]
+            tasks[label.task] = _unlabelled(study, label.task, classes)
         _apply(label, tasks[label.task], slice(study.image_at(label.start), study.image_at(label.end) + 1))
     for task in tasks.values():
         task.values[study.lost] = UNKNOWN
@@ -62,17 +69,19 @@ def _apply(label: LabelEdit, task: Labels, images: slice) -> None:
 
 
 def _organs(study: Study) -> Labels:
-    """An organ is labelled between two settled ends: a confirmed landmark, or the exam's own start or end."""
+    """An organ is labelled between two settled ends: a confirmed or removed landmark, or the exam's start or end."""
     sections = study.sections
     organ = sections.organ()
     reached = np.maximum.accumulate(organ)
     confirmed = [
         bool((one := sections.landmarks[name]) and one.confidence == "confirmed") for name in LANDMARKS
     ]
-    # An absent landmark settles an end too, unless the decoder has doubts about that.
-    absent = [sections.landmarks[name] is None and name not in sections.doubtful for name in LANDMARKS]
     removed = [sections.absent.get(name) == "removed" for name in LANDMARKS]
-    settled = [True, *np.logical_or(confirmed, absent), True]
+    # That the exam starts beyond a landmark settles it too. That it ends before one is only the model's word.
+    passed = [
+        sections.absent.get(name) == "starts_beyond" and name not in sections.doubtful for name in LANDMARKS
+    ]
+    settled = [True, *np.any([confirmed, removed, passed], axis=0), True]
     touched = [False, *np.logical_or(confirmed, removed), False]
     sure = [
         one
@@ -94,9 +103,9 @@ def _organs(study: Study) -> Labels:
 
 def export_reviews(studies: Sequence[Study], folder: Path, *, progress: Progress = silent) -> Draft:
     """Write the labelled frames, masked, into `folder`, and list them for full training."""
-    draft = Draft()
+    draft, named = Draft(), named_in(studies)
     for study in studies:
-        tasks = review_labels(study)
+        tasks = review_labels(study, named)
         if not tasks:
             draft.notes.append(f"{study.name} has no confirmed landmark and no labelled frame.")
             continue

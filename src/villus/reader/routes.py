@@ -1,6 +1,5 @@
 """The routes that the page calls. Studies go by key and frames by number: no address holds a name or a path."""
 
-from functools import partial
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
@@ -16,7 +15,7 @@ from villus.reader.pictures import ExamMovedError
 from villus.reader.replies import json_reply
 from villus.reader.state import worklist_row
 from villus.reader.study_routes import study_routes
-from villus.reader.teaching import apply_taught, teach_from
+from villus.reader.teaching import teaching_routes
 from villus.readings import EDITS_FILE
 from villus.studies.store import exam_in_reach, revision
 
@@ -38,7 +37,7 @@ def make_app(studies: OpenStudies) -> FastAPI:
         exception_handlers=dict.fromkeys((VillusError, OSError, RequestValidationError), _refuse),
     )
     _page_routes(app)
-    for routes in (_cohort_routes, study_routes, editing_routes):
+    for routes in (_cohort_routes, study_routes, editing_routes, teaching_routes):
         routes(router := APIRouter(prefix="/api"), studies)
         app.include_router(router)
     return app
@@ -100,11 +99,3 @@ def _cohort_routes(api: APIRouter, studies: OpenStudies) -> None:
         if found := studies.jobs.get(number):
             return json_reply(found)
         raise HTTPException(404)
-
-    @api.post("/studies/{key}/teach")
-    def teach(key: str) -> Response:
-        return json_reply(studies.jobs.start(partial(teach_from, studies, studies.open(key).study)))
-
-    @api.post("/models/{number}/apply")
-    def apply(number: int) -> Response:
-        return json_reply(studies.jobs.start(partial(apply_taught, studies, number)))

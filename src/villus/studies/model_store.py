@@ -55,6 +55,12 @@ def kept_models(home: Path) -> list[Path]:
     return [folder for folder in _copies(home) if (folder / RECORD_FILE).is_file()]
 
 
+def new_model_folder(home: Path) -> Path:
+    """Where the next model that is taught within this folder goes."""
+    numbers = (re.match(r"taught-(\d+)", folder.name) for folder in _copies(home))
+    return home / MODELS_FOLDER / f"taught-{max((int(one[1]) for one in numbers if one), default=0) + 1}"
+
+
 def note_passed_over(home: Path, given: Given, chosen: str | None) -> None:
     """Remember the model that the user chose for a study, if the study stays with another."""
     with locked(home, wait_s=-1):

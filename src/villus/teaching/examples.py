@@ -1,117 +1,107 @@
-"""Labelled features, from reviewed studies or from a label table."""
+"""Labelled features, and how much each counts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from villus.labels import UNKNOWN, Labels, LabelTable
-from villus.labels.reviews import review_labels
-from villus.measures import merge_gap
-from villus.models import Floats, Model, embed_stills
-from villus.progress import Progress
-from villus.studies import Study
+from villus.labels import Labels
+from villus.models import Floats, Looks
 
-_MOST = 10_000  # Examples of one task. Neighbouring frames repeat each other, so more would add only time.
-_BACKGROUND = 2000
+_ONE_EXAM = 30
+"""However many frames an exam has of a class, they count as fewer than this: they repeat each other."""
+
+Rows = NDArray[np.int64] | NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Examples:
+    """A row for each frame."""
+
     features: Floats
     labels: Labels
     groups: NDArray[np.object_]
-    labelled: int
-    """How many frames were labelled, before thinning."""
+    """The study's or the patient's name."""
+    sources: NDArray[np.object_]
+    """The exam's fingerprint or the patient's key: later labels from the same source replace these."""
+    looked: NDArray[np.bool_]
+    """The rows that had a second look."""
+    looks: Looks
+    """Of those rows."""
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    @property
+    def exams(self) -> int:
+        """How many exams or patients they come from."""
+        return len(set(self.sources))
 
     def take(self, rows: NDArray[np.bool_]) -> "Examples":
-        return Examples(self.features[rows], self.labels.take(rows), self.groups[rows], int(rows.sum()))
+        """These rows."""
+        return Examples(
+            self.features[rows],
+            self.labels.take(rows),
+            self.groups[rows],
+            self.sources[rows],
+            self.looked[rows],
+            self.looks.take(rows[self.looked]),
+        )
+
+    def over(self, classes: Sequence[str]) -> "Examples":
+        """With labels for these classes, and without the rows that say nothing of them."""
+        labels = self.labels.over(classes)
+        return replace(self, labels=labels).take(labels.known)
+
+    def described(self) -> tuple[NDArray[np.int64], Floats]:
+        """The rows that have the second look's features, and the trunk's and those side by side."""
+        rows = np.flatnonzero(self.looked)[self.looks.described]
+        own = self.features[rows]
+        if self.looks.features is None:
+            return rows, own
+        return rows, np.hstack([own, self.looks.features[self.looks.described]], dtype=np.float32)
+
+    def evidence(self) -> Floats:
+        """(rows, classes): what each label is worth. One alone is worth about 1, and an unknown one 0."""
+        values, exam = self.labels.values, np.unique(self.sources.astype(str), return_inverse=True)[1]
+        worth = np.zeros(values.shape, np.float32)
+        for place, column in enumerate(values.T):
+            for rows in (column == 1, column == 0):
+                worth[rows, place] = _ONE_EXAM / (_ONE_EXAM + np.bincount(exam[rows])[exam[rows]])
+        if self.labels.multi_label:
+            return worth
+        return np.repeat((worth * (values == 1)).sum(axis=1, keepdims=True), values.shape[1], axis=1)
+
+    @classmethod
+    def join(cls, parts: Sequence["Examples"]) -> "Examples":
+        """All these, over every class that one of them has. At least one part is needed."""
+        classes = tuple(dict.fromkeys(name for part in parts for name in part.labels.classes))
+        multi_label = any(part.labels.multi_label for part in parts)
+        values = [replace(part.labels, multi_label=multi_label).over(classes).values for part in parts]
+        return cls(
+            np.concatenate([part.features for part in parts]),
+            Labels(classes, multi_label, np.concatenate(values)),
+            np.concatenate([part.groups for part in parts]),
+            np.concatenate([part.sources for part in parts]),
+            np.concatenate([part.looked for part in parts]),
+            Looks.join([part.looks for part in parts], parts[0].looks.logits.shape[1]),
+        )
 
 
 def spaced(rows: NDArray[np.int64], most: int) -> NDArray[np.int64]:
+    """At most so many, evenly spread."""
     return rows[:: -(-len(rows) // max(most, 1)) or 1]
 
 
-def _thinned(labels: Labels, rows: NDArray[np.int64], most: int) -> NDArray[np.int64]:
-    """About `most` of one patient's labelled rows, spread over its classes."""
-    yes = labels.values[rows] == 1
-    kinds = [kind for kind in (*yes.T, labels.take(rows).known & ~yes.any(axis=1)) if kind.any()]
+def thinned(labels: Labels, rows: NDArray[np.int64], most: int, *, least: int = 20) -> NDArray[np.int64]:
+    """About `most` of one patient's labelled rows, spread over what they show and what they deny."""
+    values = labels.values[rows]
+    kinds = list(values.T == 1)
+    if labels.multi_label:
+        denials = (values == 0) & ~(values == 1).any(axis=1, keepdims=True)
+        kinds += {kind.tobytes(): kind for kind in denials.T}.values()  # `none` is one kind.
+    kinds = [kind for kind in kinds if kind.any()]
     return np.unique(
-        np.concatenate([rows[:0], *(spaced(rows[kind], max(20, most // len(kinds))) for kind in kinds)])
+        np.concatenate([rows[:0], *(spaced(rows[kind], max(least, most // len(kinds))) for kind in kinds)])
     )
-
-
-def from_studies(
-    studies: Sequence[Study], tasks: Sequence[str] | None
-) -> tuple[dict[str, Examples], list[dict[str, Labels]]]:
-    """Each task's examples, and each study's own labels."""
-    reviews = [review_labels(study) for study in studies]
-    examples = {}
-    for task in dict.fromkeys(
-        task for review in reviews for task in review if tasks is None or task in tasks
-    ):
-        own = [
-            (study, review[task]) for study, review in zip(studies, reviews, strict=True) if task in review
-        ]
-        classes = tuple(dict.fromkeys(name for _, labels in own for name in labels.classes))
-        features, values, groups = [], [], []
-        for study, labels in own:
-            rows = _thinned(labels, np.flatnonzero(labels.known), _MOST // len(own))
-            features.append(study.features()[rows].astype(np.float32))
-            values.append(labels.take(rows).over(classes).values)
-            groups += [study.name] * len(rows)
-        merged = Labels(classes, own[0][1].multi_label, np.concatenate(values))
-        labelled = sum(int(labels.known.sum()) for _, labels in own)
-        examples[task] = Examples(
-            np.concatenate(features), _without_unused(merged), np.array(groups, object), labelled
-        )
-    return examples, reviews
-
-
-def _without_unused(labels: Labels) -> Labels:
-    used = (labels.values != UNKNOWN if labels.multi_label else labels.values == 1).any(axis=0)
-    return labels.over([name for name, kept in zip(labels.classes, used, strict=True) if kept])
-
-
-def from_table(table: LabelTable, model: Model, progress: Progress) -> dict[str, Examples]:
-    patient = np.unique(table.groups.astype(str), return_inverse=True)[1]
-    by_patient = np.split(np.argsort(patient, kind="stable"), np.bincount(patient).cumsum()[:-1])
-    chosen = {}
-    for task, labels in table.tasks.items():
-        few = labels.known.sum() <= _MOST
-        parts = (
-            [np.flatnonzero(labels.known)]
-            if few
-            else [_thinned(labels, rows, _MOST // len(by_patient)) for rows in by_patient]
-        )
-        chosen[task] = np.concatenate(parts)
-    rows = np.unique(np.concatenate(list(chosen.values())))
-    features = embed_stills(model, table.take(rows).files(), progress=progress).astype(np.float32)
-    return {
-        task: Examples(
-            features[np.searchsorted(rows, own)],
-            table.tasks[task].take(own),
-            table.groups[own],
-            int(table.tasks[task].known.sum()),
-        )
-        for task, own in chosen.items()
-        if len(own)
-    }
-
-
-def background(studies: Sequence[Study], reviews: Sequence[dict[str, Labels]], task: str) -> Examples | None:
-    """Frames that nobody labelled, well away from any that show the event: nearly all show nothing."""
-    features, groups = [], []
-    for study, review in zip(studies, reviews, strict=True):
-        free = study.seen.copy()
-        if task in review:
-            reach = np.ones(2 * merge_gap(len(free)) + 1)
-            free &= ~review[task].known & ~np.convolve(
-                (review[task].values == 1).any(axis=1), reach, "same"
-            ).astype(bool)
-        rows = spaced(np.flatnonzero(free), _BACKGROUND // len(studies))
-        features.append(study.features()[rows].astype(np.float32))
-        groups += [study.name] * len(rows)
-    nothing = Labels((), True, np.zeros((len(groups), 0), np.int8))
-    return Examples(np.concatenate(features), nothing, np.array(groups, object), 0) if groups else None

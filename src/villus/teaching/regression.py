@@ -1,11 +1,16 @@
 """Fit a linear head to features."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from villus.labels import UNKNOWN, Labels
 from villus.models import Floats, Head, activate
+
+Loss = Callable[[Floats], tuple[float, Floats]]
+"""From logits, (rows, classes), to a loss and its gradient by them."""
 
 
 def soft_targets(labels: Labels) -> Floats:
@@ -42,24 +47,34 @@ def fit_head(
     steps: int = 100,
 ) -> Head:
     """Logistic regression on standardised features, held near `start` (or zero) by `penalty`."""
-    points = np.array(features, np.float32)
     size = targets.shape[1]
-    start = start or Head(np.zeros((size, points.shape[1]), np.float32), np.zeros(size, np.float32))
-    offset, targets = start.logits(points), np.nan_to_num(targets)
+    start = start or Head(np.zeros((size, features.shape[1]), np.float32), np.zeros(size, np.float32))
+    offset, targets = start.logits(features), np.nan_to_num(targets)
+    change = fit_linear(
+        features, lambda added: log_loss(offset + added, targets, weights, multi_label), size, penalty, steps
+    )
+    return Head(start.weight + change.weight, start.bias + change.bias, multi_label)
+
+
+def fit_linear(
+    features: NDArray[np.floating], loss: Loss, size: int, penalty: float | Floats, steps: int
+) -> Head:
+    """The `size` linear functions with the least `loss`. Their standardised weights cost `penalty`, or each its own."""
+    points = np.array(features, np.float32)
     centre, spread = points.mean(axis=0), points.std(axis=0)
     spread += 0.25 * spread.mean() + 1e-6  # A feature that hardly varies must not be blown up.
     points -= centre
     points /= spread
 
     def objective(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        change = flat.reshape(size, -1).astype(np.float32)
-        slope = change[:, :-1]
-        loss, pull = log_loss(offset + points @ slope.T + change[:, -1], targets, weights, multi_label)
+        layer = flat.reshape(size, -1).astype(np.float32)
+        slope = layer[:, :-1]
+        value, pull = loss(points @ slope.T + layer[:, -1])
         gradient = np.column_stack([pull.T @ points + penalty * slope, pull.sum(axis=0)])
-        return loss + penalty / 2 * float((slope**2).sum()), gradient.ravel().astype(np.float64)
+        return value + float((penalty * slope**2).sum()) / 2, gradient.ravel().astype(np.float64)
 
     zero = np.zeros(size * (points.shape[1] + 1))
     found = minimize(objective, zero, jac=True, method="L-BFGS-B", options={"maxiter": steps, "ftol": 1e-6})
-    change = found.x.reshape(size, -1).astype(np.float32)
-    slope = change[:, :-1] / spread
-    return Head(start.weight + slope, start.bias + change[:, -1] - slope @ centre, multi_label)
+    layer = found.x.reshape(size, -1).astype(np.float32)
+    slope = layer[:, :-1] / spread
+    return Head(slope, layer[:, -1] - slope @ centre)

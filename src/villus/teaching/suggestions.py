@@ -1,14 +1,13 @@
 """Which frames to label next: those on which the new head is least sure."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from villus.labels import Labels
+from villus.labels import UNKNOWN, Labels
 from villus.models import Model
-from villus.studies import Study
 from villus.teaching.examples import spaced
+from villus.teaching.sources import Reviews
 
 _LOOKED_AT = 40_000
 _SUGGESTED = 12
@@ -23,22 +22,18 @@ class Suggestion:
     """What the new head leans to."""
 
 
-def suggest(
-    model: Model,
-    task: str,
-    places: Sequence[int],
-    studies: Sequence[Study],
-    reviews: Sequence[dict[str, Labels]],
-) -> list[Suggestion]:
-    """`places` are the classes that were taught. Suggestions lie apart, and take the studies in turn."""
-    found = []
-    for study, review in zip(studies, reviews, strict=True):
+def suggest(model: Model, task: str, taught: Labels, reviews: Reviews) -> list[Suggestion]:
+    """Of the classes that `taught` speaks of. Suggestions lie apart, and take the studies in turn."""
+    found, studies = [], reviews.studies
+    named = np.array(taught.classes)[(taught.values != UNKNOWN).any(axis=0)]
+    places = np.flatnonzero(np.isin(model.tasks[task].classes, named))
+    for study, review in zip(studies, reviews.labels, strict=True):
         free = study.seen & ~review[task].known if task in review else study.seen
         rows = spaced(np.flatnonzero(free), _LOOKED_AT // len(studies))
         chance = model.heads[task].probabilities(study.features()[rows])
         if model.tasks[task].multi_label:
             gaps = np.abs(chance - (model.tasks[task].thresholds or 0.5))[:, places]
-            certainty, label = gaps.min(axis=1), np.array(places)[gaps.argmin(axis=1)]
+            certainty, label = gaps.min(axis=1), places[gaps.argmin(axis=1)]
         else:
             certainty, label = np.diff(np.sort(chance, axis=1)[:, -2:], axis=1)[:, 0], chance.argmax(axis=1)
         for turn in range(_SUGGESTED):

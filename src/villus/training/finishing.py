@@ -13,8 +13,9 @@ from villus.imaging import Pixels
 from villus.labels import LabelTable
 from villus.models import Floats, Head, Model, ModelRecord, Task, save_model
 from villus.models.engine import OnnxTrunk
-from villus.models.record import TRUNK_FILE, WEIGHTS_FILE
+from villus.models.record import MEMORY_FILE, TRUNK_FILE, WEIGHTS_FILE
 from villus.teaching.calibration import calibrate
+from villus.teaching.memory import remember
 from villus.training.batches import chances, plain_views
 from villus.training.export import export_trunk
 from villus.training.familiarity import learn_familiarity
@@ -97,7 +98,8 @@ def finish(fitted: Fitted, precision: str, work: Path, out: Path) -> Model:
         accuracy=accuracy,
     )
     files = {TRUNK_FILE: chosen, WEIGHTS_FILE: work / WEIGHTS_FILE, "curves.png": work / "curves.png"}
-    return save_model(out, record, heads, files | fitted.second_look_files, familiarity)
+    memory = {MEMORY_FILE: remember(sample, features)}
+    return save_model(out, record, heads, {**files, **memory, **fitted.second_look_files}, familiarity)
 
 
 def _embed(engine: OnnxTrunk, views: Pixels) -> Floats:
