@@ -13,7 +13,7 @@ def model_of(cohort):
 
 def test_a_change_is_seen_before_it_is_applied_and_can_be_taken_back(read, cohort):
     study = villus.open_study(cohort / "standard").edit(
-        LabelEdit(task="fold", label="fold", start=90, end=93)
+        LabelEdit(task="spot", label="spot", start=120, end=124)
     )
     for name, frame in (("first_small_bowel", 80), ("first_colon", 230)):
         study = study.edit(LandmarkEdit(name=name, frame=frame))
@@ -34,14 +34,14 @@ def test_a_change_is_seen_before_it_is_applied_and_can_be_taken_back(read, cohor
 
     press(page, "t")
     page.get_by_text("Apply to 2 studies").click()
-    says(page, "Model in use: taught-1 (taught: fold)", "#teach-model")
+    says(page, "Model in use: taught-1 (taught: spot)", "#teach-model")
     assert model_of(cohort) == {"taught-1"}
 
     page.get_by_text("Rename").click()
-    page.get_by_label("The event's new name").fill("Crease")
+    page.get_by_label("The event's new name").fill("Red spot")
     press(page, "Enter")
-    says(page, "“Fold” is now “Crease”", "#lesson")
-    expect(page.locator("#label-task option")).to_have_text(["Findings", "Organ", "Motility", "Crease"])
+    says(page, "“Spot” is now “Red spot”", "#lesson")
+    expect(page.locator("#label-task option")).to_have_text(["Findings", "Organ", "Motility", "Red spot"])
 
     page.select_option("#teach-models", label="tiny (untaught)")
     page.click("#teach-back")
@@ -52,5 +52,5 @@ def test_a_change_is_seen_before_it_is_applied_and_can_be_taken_back(read, cohor
 
     page.locator("#teach-tasks").get_by_text("Delete").click()
     page.locator("#teach-tasks form").get_by_role("button", name="Delete").click()
-    says(page, "“Crease” is deleted", "#lesson")
+    says(page, "“Red spot” is deleted", "#lesson")
     assert not study.reopen().reading.labels
