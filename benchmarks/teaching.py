@@ -181,9 +181,7 @@ def landmarks(work: Path) -> None:
             episodes = sum(
                 episode.task == "findings" for one in changes for episode in (*one.gained, *one.lost)
             )
-            print(
-                f"{study.name}, tasks {tasks or 'by default'}: {episodes} episodes of findings changed; moved {moved}"
-            )
+            print(f"{study.name}, tasks {tasks}: {episodes} findings' episodes changed; moved {moved}")
 
 
 def speed(source: Path, work: Path) -> None:

@@ -71,6 +71,10 @@ def _fit(
     middle, typical = np.median(quiet), np.median(head.logits(shown))
     gap = max(typical - middle, 1e-6)
     bar = np.clip(np.quantile(quiet, 1 - FALSE_ALARMS), middle + gap / 2, middle + gap * 3 / 4)
+    if len(denied):  # Unlabelled frames may show the class, and so cannot raise it further. Denied ones can.
+        highest, lowest = np.quantile(head.logits(denied), 0.99), np.quantile(head.logits(shown), 0.1)
+        if highest < lowest:
+            bar = max(bar, (highest + lowest) / 2)
     deviation = 1.48 * np.median(np.abs(quiet - middle))
     scale = np.float32(min(_TYPICAL / (middle + gap - bar), _SPREAD / max(deviation, 1e-6)))
     return Head(head.weight * scale, (head.bias - np.float32(bar)) * scale)
