@@ -135,7 +135,8 @@ def show(name: str, trials: Sequence[tuple[float, float, int, int, bool]]) -> No
     print(
         f"{name}: at least {stay.min():.1%} stay in every class; listed lesion frames {listed.min() - 1:+.1%} to "
         f"{listed.max() - 1:+.1%}; false episodes {false.mean():.1f} to {false_now.mean():.1f}, fewer in "
-        f"{(false_now < false).sum()} and more in {(false_now > false).sum()} of {len(trials)}; used in {used.sum():.0f}",
+        f"{(false_now < false).sum()} and more in {(false_now > false).sum()} of {len(trials)}; "
+        f"used in {used.sum():.0f}",
         flush=True,
     )
 

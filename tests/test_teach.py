@@ -1,6 +1,7 @@
 """Teaching, with the colour reader. A clinic's exams differ from those that it remembers in their green."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from support.studies import Shot, drawn_exam, rows, standard_shots, summary
 
 import villus
 from villus.labels import Labels, LabelTable
+from villus.models import log_odds, save_model
 from villus.models.record import MEMORY_FILE
 from villus.studies import LabelEdit, LandmarkEdit, SignEdit, undo
 from villus.studies.episodes import Listing
@@ -154,6 +156,22 @@ def test_an_undone_label_goes_and_teaching_twice_adds_nothing(model, out, studie
     assert villus.teach(out, out=tmp_path / "e").model.tasks == model.tasks
 
 
+@pytest.mark.parametrize(("patient", "forgets"), [("e0", True), ("elsewhere", False)])
+def test_what_an_earlier_villus_taught_goes_if_its_labels_are_all_here(
+    model, out, studies, tmp_path, patient, forgets
+):
+    made_by = {"started_from": model.hash, "taught": ["findings"]}
+    record = model.record.model_copy(update={"name": "old", "patients": (patient,), "made_by": made_by})
+    damaged = replace(model.heads["findings"], weight=model.heads["findings"].weight / 2)
+    files = {"trunk.onnx": model.folder / "trunk.onnx"}
+    old = save_model(tmp_path / "old", record, model.heads | {"findings": damaged}, files, model.familiarity)
+    villus.rescore(out / "e0", model=old)
+    studies[0].edit(WORM)
+    taught = villus.teach(out / "e0", out=tmp_path / "taught")
+    assert same_head(taught.model, model if forgets else old, "findings")
+    assert any("earlier Villus" in one for one in taught.warnings) != forgets
+
+
 def test_labels_from_exams_that_are_elsewhere_still_count(out, studies, tmp_path):
     studies[0].edit(WORM)
     first = villus.teach(out / "e0", out=tmp_path / "a").model
@@ -257,18 +275,11 @@ def test_a_correction_has_its_whole_say_after_a_second_look(tiny_model, tmp_path
     study = villus.analyze(exam, out=tmp_path / "out", model=model).studies[0].open()
     study.edit(LabelEdit(task="findings", label="blood", start=3, end=5))
     taught = villus.teach(study.folder, out=tmp_path / "taught").model
-    first, final = (
-        np.diff(
-            [
-                villus.models.log_odds(
-                    villus.classify(exam / "10.png", model=one, quick=quick).scores["findings"][0, :1]
-                )
-                for one in (model, taught)
-            ],
-            axis=0,
-        ).item()
-        for quick in (True, False)
-    )
+
+    def said(one, quick):
+        return log_odds(villus.classify(exam / "10.png", model=one, quick=quick).scores["findings"])[0, 0]
+
+    first, final = (said(taught, quick) - said(model, quick) for quick in (True, False))
     assert abs(first) > 0.01 and final == pytest.approx(first, rel=0.05)
 
 
@@ -335,9 +346,7 @@ def test_the_memory_is_small_and_keeps_rare_classes_and_every_patient(model, tmp
     content = remember(table, features, lambda some: rng.normal(size=(len(some), 2304)))
     assert len(content) < 2e6
     files = {"trunk.onnx": model.folder / "trunk.onnx", MEMORY_FILE: content}
-    memory = Memory.of(
-        villus.models.save_model(tmp_path / "m", model.record, model.heads, files, model.familiarity)
-    )
+    memory = Memory.of(save_model(tmp_path / "m", model.record, model.heads, files, model.familiarity))
     assert (memory.shows["findings", "rare"].sum(), memory.features[:, 0].round().sum()) == (25, 50)
     rare = memory.features[memory.shows["findings", "rare"], 1]
     assert np.sort(rare) == pytest.approx(np.sort(features[-25:, 1]), abs=0.02)

@@ -256,9 +256,15 @@ function changeEvent(event, name) {
 async function open() {
   dialog.showModal();
   if (controls.disabled) return;
-  await sync();
   const before = JSON.stringify(overview?.tasks);
-  await loadOverview();
+  try {
+    await sync();
+    await loadOverview();
+  } catch (error) {
+    actions.disabled = true;
+    return fill(result, el("p.error", {}, error.message));
+  }
+  actions.disabled = false;
   const stale = proposal?.tasks && before !== JSON.stringify(overview.tasks);
   describe(stale && el("p.warning", {}, "Your labels have changed since this was taught. Teach again to use them."));
 }
