@@ -1,5 +1,7 @@
 """Undo, redo and the history tell the truth; and the clocks that a reader sets can be seen, corrected and undone."""
 
+import json
+
 import numpy as np
 import pytest
 from support.reader import CLOCK_BOX, clock_export
@@ -160,3 +162,18 @@ def test_a_cohorts_clocks_spare_typed_ones_and_are_undone_as_one(tiny_model, tmp
     assert starts() == [None, None, 28800]
     redo(second, outcomes[1].edit)
     assert starts() == pytest.approx([36000, 36010, 28800], abs=1)
+
+
+def test_a_version_2_log_folds_as_it_did(tmp_path):
+    """Its `finding` lines spell out every field, and a null there never cleared anything."""
+    edits = [
+        {"kind": "label", "task": "findings", "label": "polyp", "start": 7, "end": 7, "present": True},
+        {"kind": "finding", "target": "0", "label": None, "comment": "8 mm", "removed": False},
+        {"kind": "finding", "target": "0", "label": "erosion_ulcer", "comment": None, "removed": False},
+    ]
+    lines = (
+        {"format_version": 2, "id": str(n), "fingerprint": "exam", "edit": one} for n, one in enumerate(edits)
+    )
+    (tmp_path / "edits.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    (finding,) = read_log(tmp_path, "exam").readings["Reader 1"].findings
+    assert (finding.label, finding.comment, finding.frame) == ("erosion_ulcer", "8 mm", 7)

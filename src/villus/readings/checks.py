@@ -50,10 +50,13 @@ def checked_entry(
             raise StudyError(
                 f"Frame {edit.frame:,} is not among the finding's frames. Choose its picture among those."
             )
-        case FindingEdit() if not reading.finding(edit.target):
-            raise StudyError(f"{reading.reader} has no such finding. It may have been removed since.")
-        case NewFindingEdit(label=str(label)) | FindingEdit(label=str(label)):
-            edit = edit.model_copy(update={"label": spell_type(label, offered)})
+        case NewFindingEdit():
+            edit = edit.model_copy(update={"label": spell_type(edit.label, offered)})
+        case FindingEdit():
+            if not (finding := reading.finding(edit.target)):
+                raise StudyError(f"{reading.reader} has no such finding. It may have been removed since.")
+            spelt = {"label": spell_type(edit.label, offered)} if edit.label else {}
+            edit = edit.model_copy(update={"target": finding.id, **spelt})
         case EventEdit():
             task = plain_name(edit.task)
             if own := {task, plain_name(edit.name or "")} & KNOWN_TASKS.keys():

@@ -139,6 +139,8 @@ class Reading:
                 self._label(entry.id, edit)
             case EpisodeEdit():
                 self._judge(entry.id, edit)
+            case FindingEdit() if edit.target in self._twins and (edit.removed or entry.format_version < 3):
+                pass  # Only the second was removed. Before format 3, its changes lapsed with it too.
             case FindingEdit():
                 self._amend(edit)
             case EventEdit():
@@ -220,7 +222,7 @@ class Reading:
         new = Verdict(key, edit.task, edit.label, edit.frame, edit.start, edit.end)
         verdict = min(self.verdicts_on(edit), key=lambda one: abs(one.frame - edit.frame), default=new)
         said = edit.model_fields_set
-        same_frames = (verdict.start, verdict.end) == (edit.start, edit.end)
+        same_frames = (verdict.frame, verdict.start, verdict.end) == (edit.frame, edit.start, edit.end)
         repeated = edit.verdict == verdict.verdict and (edit.verdict == "accepted" or same_frames)
         if "verdict" in said and not repeated:
             self._verdicts.drop(verdict.id)

@@ -72,17 +72,16 @@ def completeness(summary: Summary) -> Answer:
             "Reached the colon", "Yes", detail, provisional=bool(colon and colon.confidence == "low")
         )
     detail = f"The exam ends in the {(last or 'unknown').replace('_', ' ')}"
-    return Answer(
-        "Reached the colon", "Not seen", detail, provisional="first_colon" in summary.landmarks_doubtful
-    )
+    is_confirmed = summary.landmarks_absent["first_colon"] == "removed"
+    return Answer("Reached the colon", "No" if is_confirmed else "Not seen", detail, not is_confirmed)
 
 
 def transit(summary: Summary, name: str, *, with_range: bool = True) -> Answer:
     title, entry, leaving = TRANSITS[name]
     found = summary.transits[name]
     if found is None:
-        why = why_absent(summary, entry if entry in summary.landmarks_absent else leaving)
-        return Answer(title, "Not measured", why.capitalize())
+        absent = entry if entry in summary.landmarks_absent else leaving
+        return Answer(title, "Not measured", f"No {LANDMARK_WORDS[absent]}: {why_absent(summary, absent)}")
     if found.status == "at_least":
         least = (
             f"{found.at_least_images:,} images"

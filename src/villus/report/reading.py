@@ -32,9 +32,7 @@ def is_settled(summary: Summary, landmark: str) -> bool:
 def passage(summary: Summary) -> list[Fact]:
     """Whether the capsule reached the colon, and its transit times."""
     colon = phrases.completeness(summary)
-    settled = is_settled(summary, "first_colon")
-    reached = "No" if settled and not summary.complete else colon.value
-    facts = [Fact(colon.title, reached, colon.detail, not settled)]
+    facts = [Fact(colon.title, colon.value, colon.detail, not is_settled(summary, "first_colon"))]
     for name, (_, *ends) in phrases.TRANSITS.items():
         answer = phrases.transit(summary, name, with_range=False)
         estimate = bool(summary.transits[name]) and not all(is_settled(summary, end) for end in ends)

@@ -97,12 +97,11 @@ class Listing:
 
     def findings(self) -> list[FindingReport]:
         """Every reader's, in the exam's order."""
+        study = self._study
         own = FindingReport.model_fields.keys() - Place.model_fields.keys()
-        found = chain.from_iterable(reading.findings for reading in self._study.readings.values())
+        found = chain.from_iterable(reading.findings for reading in study.readings.values())
         return [
-            FindingReport(
-                **{name: getattr(one, name) for name in own}, **vars(self._study.places.of(one.frame))
-            )
+            FindingReport(**{name: getattr(one, name) for name in own}, **vars(study.places.of(one.frame)))
             for one in sorted(found, key=lambda one: one.frame)
         ]
 

@@ -21,10 +21,15 @@ class Places:
         self.organ = sections.organ()
         self.share = transit_share(sections, clock)
         self.tertiles = thirds(self.organ, self.share)
+        self._known: dict[int, Place] = {}
 
     def of(self, frame: int) -> Place:
         """Only a frame in the small bowel has a tertile, and only once both of its ends are known."""
-        image = image_at(self._frames, frame)
+        if frame not in self._known:
+            self._known[frame] = self._place(image_at(self._frames, frame))
+        return self._known[frame]
+
+    def _place(self, image: int) -> Place:
         return Place(
             time_s=rounded(self._clock.time_s[image]),
             organ=ORGANS[self.organ[image]] if self.organ[image] >= 0 else None,
