@@ -75,7 +75,7 @@ def test_a_whole_reading_reaches_the_report_and_the_tables(study):
         FindingEdit(target=study.last_edit.id, label="Angiodysplasia", relevance="P2", size_mm=4),
         second.judged("rejected"),
         EpisodeEdit(task="findings", label="blood", start=190, end=191, frame=190, comment="Only bile"),
-        NewFindingEdit(frame=160, label="Ulcers", comment="Punched <out>"),
+        NewFindingEdit(frame=160, label="Ulcers", comment="Punched <out>" + ", and deep" * 40),
         FormEdit(indication="Anaemia", preparation="fair", adequate=True, lewis=ONE_ULCER),
         FormEdit(conclusion="A source.", recommendation="=Enteroscopy"),
         FormEdit(cecdai=Cecdai(distal=Half(inflammation=3, extent=1))),
@@ -130,8 +130,10 @@ def test_a_report_gives_no_command_line_advice(tiny_model, tmp_path):
         done = villus.analyze(exam, out=tmp_path / "out", model=tiny_model, hold=5, **options).studies[0]
         words = " ".join(parts(done.open()))
         assert "--" not in words and "villus view" not in words
-        assert "Confirm that it passes" in words
+        assert "Nobody has confirmed whether the capsule reached the colon" in words
     assert any("--timestamps" in one for one in done.summary.warnings) and "may be far off" in words
+    readers, _ = parts(done.open().edit(LandmarkEdit(name="first_colon", frame=None)))
+    assert "Reached the colon No " in readers and "Confirm that it passes" in readers
 
 
 def test_names_stay_text_in_the_pages_header(study):

@@ -10,6 +10,7 @@ from villus.studies import Episode, FindingReport, Summary
 from villus.studies.conclusions import share_words
 
 TERTILES = ("first", "second", "third")
+_LINE, _FEW_LINES = 50, 6
 _COMMAND = re.compile(r" --\w|^Analys(e|ing) ")
 
 
@@ -62,6 +63,11 @@ def place(summary: Summary, one: Episode | FindingReport) -> str:
 def moment(summary: Summary, frame: int, time_s: float | None) -> str:
     """A time with its frame, or the frame alone."""
     return f"Frame {frame:,}" if time_s is None else f"{phrases.time_shown(summary, time_s)}, frame {frame:,}"
+
+
+def is_long(comment: str) -> bool:
+    """Whether a comment would take more than a few lines under its picture."""
+    return sum(1 + len(line) // _LINE for line in comment.splitlines()) > _FEW_LINES
 
 
 def date(stamp: str) -> str:
