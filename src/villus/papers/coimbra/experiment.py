@@ -103,7 +103,7 @@ def _decoded(one: LeftOut) -> Outcome:
     """Our decoder on the same SVMs, which sets the decoder's part apart from the network's."""
     method = one.fit.methods["max_z"]
     scores = activate(method.score_scale * method.classifier.nearness(one.vectors), False)
-    return one.exam, scores, find_sections(Evidence(scores, track=one.exam.track))
+    return one.exam, scores, find_sections(Evidence(scores))
 
 
 def _analysed(model: Model, exam: LabelledExam, progress: Progress) -> Outcome:
