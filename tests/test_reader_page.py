@@ -4,7 +4,20 @@ import re
 import shutil
 
 import pytest
-from support.browser import answer, at, button, drag, expect, go, look, press, press_twice, saved, says
+from support.browser import (
+    answer,
+    at,
+    button,
+    drag,
+    expect,
+    go,
+    look,
+    open_study_named,
+    press,
+    press_twice,
+    saved,
+    says,
+)
 from support.clocks import pillcam, reading
 from support.exams import held, images, write_folder, write_video
 from support.reader import CLOCK_BOX, clock_export, logged, until
@@ -200,22 +213,22 @@ def test_a_label_never_turns_into_its_opposite_spreads_or_lingers(read, study):
     press_twice(page, "1")
     saved(page, 1)
     press(page, "Backspace")
-    says(page, "Undone: Labelled angiectasia")
+    says(page, "Undone: Labelled blood")
     answer(page, "2", "ArrowLeft")
-    says(page, "This frame has: blood", "#queue-labels")
+    says(page, "This frame has: polyp", "#queue-labels")
     answer(page, "ArrowRight", "0")
     says(page, "last of the queue's 2 frames", "#notice")
     saved(page, 2)
-    answer(page, "4")
+    answer(page, "1")
     says(page, "The queue has ended")
     press(page, "Escape")
     expect(page.locator("#label-target")).to_have_text("Frame 50")
     saved(page, 2)
     [finding] = open_study(study).reading.findings
-    assert finding.label == "blood" and finding.start == finding.end < 2
+    assert finding.label == "polyp" and finding.start == finding.end < 2
 
     go(page, finding.frame)
-    page.locator("#hud-tags").get_by_text("Finding: blood").click()
+    page.locator("#hud-tags").get_by_text("Finding: polyp").click()
     press(page, "Delete")
     saved(page, 3)
     expect(page.locator("#hud-tags")).to_be_empty()
@@ -223,7 +236,7 @@ def test_a_label_never_turns_into_its_opposite_spreads_or_lingers(read, study):
 
 def test_a_cohort_is_searched_for_similar_frames(read, cohort):
     page = read(cohort)
-    page.get_by_text("standard").click()
+    open_study_named(page, "standard")
     at(page, 0)
     press(page, "n", "s")
     page.get_by_text("Whole cohort").click()
@@ -241,19 +254,19 @@ def test_moved_exports_are_found_together_and_given_clocks_that_can_be_corrected
     villus.analyze(tmp_path / "exams", out=out, model=tiny_model)
     moved = shutil.move(tmp_path / "exams", tmp_path / "moved")
     page = read(out)
-    page.get_by_role("button", name="a", exact=True).click()
+    open_study_named(page, "a")
     page.fill("#moved-path", str(moved))
     press(page, "Enter")
     says(page, "the exams of 1 other study")
     at(page, 0)
     press(page, "k")
-    for frame, time in ((0, "11:00"), (40, "12:30"), (60, "01:00")):
+    for frame, time in ((0, "11:00:00"), (40, "12:30:00"), (60, "01:00:00")):
         go(page, frame)
         page.fill("#reading-time", time)
         press(page, "Enter")
     button(page, "use-pairs").click()
     says(page, "13:00", "#fault")
-    page.get_by_label("Time of frame 60").fill("13:00")
+    page.get_by_label("Time of frame 60").fill("13:00:00")
     button(page, "use-pairs").click()
     says(page, "2:00:00", "#study-facts")
     go(page, 80)

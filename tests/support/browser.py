@@ -135,3 +135,8 @@ def open_report(page):
         button(page, "report").click()
     opened.value.locator("#print").wait_for()
     return opened.value
+
+
+def open_study_named(page, name):
+    page.locator("#worklist-rows").get_by_role("button", name=name, exact=True).click()
+    expect(page.locator("#study-name")).to_have_text(name)

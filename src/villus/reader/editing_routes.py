@@ -74,24 +74,18 @@ def editing_routes(api: APIRouter, studies: OpenStudies) -> None:
         return json_reply(spelt)
 
     @api.post("/studies/{key}/exam")
-    def find_exam(
-        key: str, path: Annotated[str | None, Body(embed=True, max_length=4096)] = None
-    ) -> Response:
-        """Find this study's exam, and any others that moved with it. With no path, only look again."""
-        study, found = studies.open(key).study, []
-        if path is not None:
-            pointed = point_all_to(
-                studies.folder, path.strip().strip('"')
-            )  # Windows' "Copy as path" adds quotes.
-            found = [folder for folder in pointed.found if folder != study.folder]
-            studies.refresher.ask(*found)
-            if study.folder in pointed.missing:
-                raise ExamError(
-                    f"That is not the exam from which {study.name} was made, nor a folder that holds it."
-                )
-        study.open_exam().close()
-        studies.refresher.ask(study.folder)
-        return json_reply({"others": len(found)})
+    def find_exam(key: str, path: Text) -> Response:
+        """Find this study's exam, and any others that moved with it."""
+        study = studies.open(key).study
+        pointed = point_all_to(
+            studies.folder, path.strip().strip('"')
+        )  # Windows' "Copy as path" adds quotes.
+        studies.refresher.ask(*pointed.found)
+        if study.folder in pointed.missing:
+            raise ExamError(
+                f"That is not the exam from which {study.name} was made, nor a folder that holds it."
+            )
+        return json_reply({"others": len({*pointed.found} - {study.folder})})
 
     @api.post("/studies/{key}/clock/pairs")
     def clock_from_pairs(key: str, readings: Typed, exam: str | None = None) -> Response:

@@ -17,7 +17,7 @@ from villus.readings import EDITS_FILE, Entry, RedoEdit, UndoEdit
 from villus.studies import Edit, Study, Summary, find_studies, open_study, redo, summarise, undo
 from villus.studies.failures import FAILURES_FILE
 from villus.studies.layers import digest
-from villus.studies.store import GIVEN_FILE, MANIFEST_FILE, read_identity, revision
+from villus.studies.store import GIVEN_FILE, MANIFEST_FILE, exam_in_reach, read_identity, revision
 from villus.studies.study import named_classes
 from villus.studies.viewing import VIEWED_FILE
 
@@ -52,6 +52,7 @@ class OpenStudies:
         self.folder = folder.resolve()
         self._places: dict[str, Path] = {}
         self._opened: dict[Path, Opened] = {}
+        self._in_reach: dict[Path, bool] = {}
         self._lock = threading.Lock()
         places = self.places()
         if not places:
@@ -119,6 +120,13 @@ class OpenStudies:
                 self._opened[study.folder] = Opened(edited, revision="")
         self.refresher.ask(study.folder)
         return edited.last_edit
+
+    def look_for_exam(self, folder: Path) -> bool:
+        """Whether a study's exam is in reach. Once it is back, the report on disk gets its pictures too."""
+        was, self._in_reach[folder] = self._in_reach.get(folder), exam_in_reach(folder) is not None
+        if self._in_reach[folder] and not was:
+            self.refresher.ask(folder)
+        return self._in_reach[folder]
 
     def close(self) -> None:
         self.jobs.stop()

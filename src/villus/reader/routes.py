@@ -17,7 +17,7 @@ from villus.reader.state import worklist_row
 from villus.reader.study_routes import study_routes
 from villus.reader.teaching import teaching_routes
 from villus.readings import EDITS_FILE
-from villus.studies.store import exam_in_reach, revision
+from villus.studies.store import revision
 
 STATIC = Path(__file__).with_name("static")
 # Named here because Windows' registry may call a script plain text, which browsers then refuse to run.
@@ -78,7 +78,7 @@ def _cohort_routes(api: APIRouter, studies: OpenStudies) -> None:
                 "listing": None if folder else studies.listing(),
                 "studies": studies.keys,
                 "revision": folder and revision(folder, EDITS_FILE),
-                "exam_in_reach": bool(folder and exam_in_reach(folder)),
+                "exam_in_reach": folder and studies.look_for_exam(folder),
                 "refreshing": studies.refresher.busy,
                 "warnings": studies.refresher.warnings,
             }

@@ -2,7 +2,7 @@
 
 import { ofStudy, runJob } from "./api.js";
 import { declare, perform, refreshButtons } from "./commands.js";
-import { $, el, fill, onDrag, onSubmit } from "./dom.js";
+import { $, dismissFault, el, fill, onDrag, onSubmit } from "./dom.js";
 import { remember, save } from "./edits.js";
 import { clockTime, frameOf, goTo, goToFrame } from "./exam.js";
 import { sync } from "./session.js";
@@ -147,7 +147,9 @@ declare("General", {
     async run() {
       const { key } = store;
       const done = await save({ readings: inOrder() }, "Clock set from the typed times", "clock/pairs");
-      if (done && key === store.key) showSaved();
+      if (!done || key !== store.key) return;
+      dismissFault();
+      showSaved();
     },
   },
 });

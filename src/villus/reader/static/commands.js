@@ -32,7 +32,7 @@ const obstacle = (command) =>
 
 async function run(command, argument, event) {
   const reason = obstacle(command) || (command.about && notInSight(command.advances && event.timeStamp));
-  if (reason) return toast(reason);
+  if (reason) return toast(reason, "refused");
   try {
     await command.run(argument);
   } catch (error) {

@@ -17,6 +17,22 @@ export function fill(node, ...children) {
   return node;
 }
 
+/**
+ * Fill a list with `row(item)` for each item. A row stays in place while `shows(item)` is the same, so that a save
+ * neither redraws the others nor takes one from under a click.
+ */
+export function fillRows(node, items, shows, row) {
+  const old = new Map([...node.children].map((child) => [child.shows, child]));
+  const rows = items.map((item) => {
+    const state = JSON.stringify(shows(item));
+    return old.get(state) ?? Object.assign(row(item), { shows: state });
+  });
+  for (const child of old.values()) if (!rows.includes(child)) child.remove();
+  rows.forEach(
+    (child, place) => node.children[place] === child || node.insertBefore(child, node.children[place] ?? null),
+  );
+}
+
 export const swatch = (background) => el("i.swatch", { style: { background } });
 
 /** A button that runs a declared command, with `argument` in place of a key. */
@@ -67,7 +83,11 @@ function notify(node, text, ms) {
   node.timer = setTimeout(() => (node.hidden = true), ms);
 }
 
-export const toast = (text) => notify($("toast"), text, 3000);
+export function toast(text, tone = "") {
+  $("toast").className = tone;
+  notify($("toast"), text, 3000);
+}
 
 /** Apart from the toast, so that good news cannot cover it. That the server is gone has a banner of its own. */
 export const complain = (error) => error.offline || notify($("fault"), error.message, 12000);
+export const dismissFault = () => ($("fault").hidden = true);

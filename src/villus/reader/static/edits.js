@@ -9,15 +9,15 @@ import { store, update } from "./store.js";
 import { listedEpisodes } from "./target.js";
 
 /** What an edit was made on. An undo, or a failure to save, puts it back in front of the reader. */
-const here = () => ({ image: store.image, chosen: store.chosen, range: store.range, queue: store.queue });
+const here = ({ image, chosen, range, queue, tab } = store) => ({ image, chosen, range, queue, tab });
 
-function goBack({ image, chosen, range, queue }) {
+function goBack({ image, chosen, range, queue, tab }) {
   if (store.mode === "queue") return queue?.images === store.queue.images && goTo(image, { queue: { ...queue } });
   if (store.mode !== "read") return;
   const { findings } = store.study.summary;
   const among = { episode: listedEpisodes(), finding: findings }[chosen?.kind];
   const stands = chosen && (!among || among.some((one) => one.id === chosen.id));
-  goTo(image, { chosen: stands ? { ...chosen } : null, range });
+  goTo(image, { chosen: stands ? { ...chosen } : null, range, tab: store.tab === "history" ? store.tab : tab });
 }
 
 /** Post to the study that was open at the call, in its turn. Gives the id of the edit, if one was logged. */
@@ -75,7 +75,8 @@ export function rewind(way, named) {
     if (opened.key !== store.key) return;
     const step = named ?? store[from].at(-1);
     if (!step) return toast(none);
-    if (store.queue && step.place.queue?.images !== store.queue.images) return toast(`The queue has nothing to ${way}.`);
+    if (store.queue && step.place.queue?.images !== store.queue.images)
+      return toast(`The queue has nothing to ${way}.`);
     const others = store[from].filter((one) => one.id !== step.id);
     try {
       await send(opened, "edits", { kind: way, target: step.id });

@@ -2,7 +2,7 @@
 
 import { declare } from "./commands.js";
 import { BEST_EPISODES } from "./constants.js";
-import { $, el, fill, onSubmit, options, toast } from "./dom.js";
+import { $, el, fill, fillRows, onSubmit, options, toast } from "./dom.js";
 import { save } from "./edits.js";
 import { covers, frameOf, imageAt } from "./exam.js";
 import { showFinding } from "./findings.js";
@@ -23,7 +23,6 @@ import { clamp, counted, dotted, number, percent, title, words } from "./words.j
 const PAGE = 100;
 
 const unsaved = new Set();
-let rows = new Map(); // From all that a row shows to its node, so that a verdict redraws only its own row.
 let page = 0;
 let commented = null;
 
@@ -161,16 +160,11 @@ function list() {
   const empty = summary.searched_for.length
     ? "The model flagged no frames. This does not mean a normal exam."
     : "This model does not look for findings.";
-  rows = new Map(
-    episodes.slice(page * PAGE, (page + 1) * PAGE).map((episode) => {
-      const shown = JSON.stringify([store.key, store.moved, episode, placeOf(episode)]);
-      return [shown, rows.get(shown) ?? row(episode)];
-    }),
-  );
+  const shows = (episode) => [store.key, store.moved, episode, placeOf(episode)];
+  fillRows($("episode-rows"), episodes.slice(page * PAGE, (page + 1) * PAGE), shows, row);
+  fill($("episodes-before"), page > 0 && turn(`${number(page * PAGE)} earlier`, -1));
   fill(
-    $("episode-list"),
-    page > 0 && turn(`${number(page * PAGE)} earlier`, -1),
-    [...rows.values()],
+    $("episodes-after"),
     later > 0 && turn(`${number(later)} more`, 1),
     !episodes.length && el("p.empty", {}, empty),
   );
@@ -184,7 +178,7 @@ function list() {
 }
 
 function highlight() {
-  for (const node of rows.values()) node.ariaPressed = String(isChosen("episode", node.episode));
+  for (const node of $("episode-rows").children) node.ariaPressed = String(isChosen("episode", node.episode));
 }
 
 watch("key", () => (page = 0));
@@ -215,7 +209,8 @@ const onEpisode = {
   model: true,
   on: "episode",
   about: "screen",
-  unless: () => imageSeen(chosenEpisode()) === undefined && "The chosen episode is not on screen. Enter goes back to it.",
+  unless: () =>
+    imageSeen(chosenEpisode()) === undefined && "The chosen episode is not on screen. Enter goes back to it.",
 };
 const judging = { ...onEpisode, advances: true };
 declare("Episodes", {

@@ -4,8 +4,13 @@ import { store } from "./store.js";
 
 const drafts = new Map(); // From "study field owner" to what was typed.
 
-/** Whether something typed for the open study has not been saved. */
-export const hasDrafts = () => [...drafts.keys()].some((name) => name.startsWith(`${store.key} `));
+/** Whether something typed for the open study's form, or for a finding that it still has, has not been saved. */
+export function hasDrafts() {
+  const owners = ["", ...store.study.summary.findings.map((one) => one.id)];
+  return [...drafts.keys()]
+    .map((name) => name.split(" "))
+    .some(([key, , owner]) => key === store.key && owners.includes(owner));
+}
 
 /**
  * `commit(text, owner)` saves, and resolves to whether it did. Enter leaves the field, unless it takes `paragraphs`.
@@ -39,9 +44,4 @@ export function textField(node, commit, { paragraphs = false } = {}) {
   return show;
 }
 
-/** Forget what was typed for a record that is gone. */
-export function dropDrafts(owner) {
-  for (const name of drafts.keys()) if (name.endsWith(` ${owner}`)) drafts.delete(name);
-}
-
-addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
+addEventListener("beforeunload", (event) => store.study && hasDrafts() && event.preventDefault());

@@ -2,10 +2,10 @@
 
 import { declare } from "./commands.js";
 import { CHOICES, FINDING_TYPES } from "./constants.js";
-import { $, complain, el, fill, options, toast } from "./dom.js";
+import { $, complain, el, fill, fillRows, options, toast } from "./dom.js";
 import { save } from "./edits.js";
 import { covers, frameOf, imageAt } from "./exam.js";
-import { dropDrafts, textField } from "./fields.js";
+import { textField } from "./fields.js";
 import { classesOf } from "./labels.js";
 import { boxed } from "./pictures.js";
 import { placeOf } from "./places.js";
@@ -36,9 +36,9 @@ async function make() {
   if (id) update({ chosen: { kind: "finding", id } });
 }
 
-async function remove() {
+function remove() {
   const { id, label, frame } = chosenFinding();
-  if (await amend(id, { removed: true }, `Finding removed: ${words(label)} at frame ${number(frame)}`)) dropDrafts(id);
+  return amend(id, { removed: true }, `Finding removed: ${words(label)} at frame ${number(frame)}`);
 }
 
 function step(direction) {
@@ -86,6 +86,7 @@ function describe() {
     [...types].map((name) => [name, title(name)]),
     label,
   );
+  $("finding-type").classList.toggle("provisional", label === UNCLASSIFIED);
   $("finding").disabled = !isOwn(finding);
   for (const button of relevances) button.ariaPressed = String(button.value === finding.relevance);
   showSize(finding.size_mm, id);
@@ -100,7 +101,8 @@ function describe() {
 function row(finding) {
   const { id, label, relevance, size_mm: size, comment } = finding;
   const facts = dotted(`Frame ${number(finding.frame)}`, size && `${size} mm`, !isOwn(finding) && finding.reader);
-  const state = label === UNCLASSIFIED ? el("span.chip.amber", {}, "Needs a type") : relevance && el("span.chip", {}, relevance);
+  const state =
+    label === UNCLASSIFIED ? el("span.chip.amber", {}, "Needs a type") : relevance && el("span.chip", {}, relevance);
   return el(
     "button.item.finding",
     { onclick: () => showFinding(id), ariaPressed: String(isChosen("finding", id)), title: comment },
@@ -120,8 +122,9 @@ watch("study chosen tab blind moved", () => {
   $("finding-count").textContent = findings.length || "";
   describe();
   if (store.tab !== "findings") return;
-  const empty = "No findings yet. Press D on any frame, or accept an episode.";
-  fill($("finding-list"), findings.map(row), !findings.length && el("p.empty", {}, empty));
+  $("no-findings").hidden = findings.length > 0;
+  const shows = (one) => [one, placeOf(one), isChosen("finding", one.id), store.moved];
+  fillRows($("finding-list"), findings, shows, row);
   $("finding-list").querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
 });
 
@@ -172,5 +175,12 @@ declare("Findings", {
     unless: () => !chosenFinding().box && "It has no box.",
     run: () => amend(store.chosen.id, { box: null }, "Box removed"),
   },
-  "remove-finding": { keys: ["Delete"], help: "Remove it", on: "finding", about: "screen", unless: outOfSight, run: remove },
+  "remove-finding": {
+    keys: ["Delete"],
+    help: "Remove it",
+    on: "finding",
+    about: "screen",
+    unless: outOfSight,
+    run: remove,
+  },
 });

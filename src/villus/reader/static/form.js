@@ -3,7 +3,7 @@
 import { token } from "./api.js";
 import { declare } from "./commands.js";
 import { CHOICES, INDICATIONS } from "./constants.js";
-import { $, complain, el, fill, onSubmit, options } from "./dom.js";
+import { $, complain, dismissFault, el, fill, onSubmit, options } from "./dom.js";
 import { save } from "./edits.js";
 import { hasDrafts, textField } from "./fields.js";
 import { scoresUnfinished, showScores } from "./scores.js";
@@ -33,7 +33,8 @@ $("form-adequate").onchange = ({ target }) =>
 
 function standing({ status, signed_by: name, signed_at: at, changes }) {
   const when = at && new Date(at).toLocaleString("en-GB", { dateStyle: "long", timeStyle: "short" });
-  if (status === "signed") return [el("span.chip.green", {}, "Signed"), ` by ${name} on ${when}. An edit makes it a draft again.`];
+  if (status === "signed")
+    return [el("span.chip.green", {}, "Signed"), ` by ${name} on ${when}. An edit makes it a draft again.`];
   return [el("span.chip.amber", {}, "Draft"), name && ` ${name} signed it on ${when}. ${changes.join(" ")}`];
 }
 
@@ -66,9 +67,10 @@ onSubmit($("sign"), async () => {
   await inTurn(() => {}); // What was typed last is saved first.
   await new Promise((resolve) => setTimeout(resolve));
   if (key !== store.key) return;
-  if (hasDrafts()) return complain(new Error("Not signed. Some text is not saved: its field is outlined in red."));
+  if (hasDrafts())
+    return complain(new Error("Not signed. Text in the form or in a finding is not saved. It is outlined in red."));
   if (scoresUnfinished()) return complain(new Error("Not signed. Give every item of the score, or untick it."));
-  await save({ kind: "sign", name }, `Signed by ${name}`);
+  if (await save({ kind: "sign", name }, `Signed by ${name}`)) dismissFault();
 });
 
 /** The report's own address holds no token, because browsers print the address. Its tab inherits the storage. */

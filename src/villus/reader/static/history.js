@@ -13,7 +13,12 @@ const PAGE = 200;
 let listed = PAGE;
 
 function entry({ id, text, frame, state }) {
-  const place = () => ({ image: frame === null ? store.image : imageAt(frame), chosen: null, range: null });
+  const place = () => ({
+    image: frame === null ? store.image : imageAt(frame),
+    chosen: null,
+    range: null,
+    tab: "history",
+  });
   const action = (way, name) => el("button.quiet", { onclick: () => rewind(way, { id, text, place: place() }) }, name);
   return el(
     `div.row.entry.${state}`,

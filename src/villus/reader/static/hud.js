@@ -37,7 +37,9 @@ const tagsOf = (image) => [
   ...episodesAt(image)
     .filter((one) => !one.finding)
     .map((one) => episodeTag(one, image)),
-  ...findingsAt(image).map((one) => tag("green", `Finding: ${words(one.label)}`, { kind: "finding", id: one.id }, image)),
+  ...findingsAt(image).map((one) =>
+    tag("green", `Finding: ${words(one.label)}`, { kind: "finding", id: one.id }, image),
+  ),
   ...labelsAt(image).map((text) => el("span.chip", {}, `Label: ${text}`)),
 ];
 
@@ -82,6 +84,10 @@ function describe() {
   describeChosen();
 }
 
-watchPage("key", () => $("hud").querySelectorAll("[id^=hud-]").forEach((node) => fill(node)));
+watchPage("key", () =>
+  $("hud")
+    .querySelectorAll("[id^=hud-]")
+    .forEach((node) => fill(node)),
+);
 watch("scene study blind mode chosen filter", describe);
 watchPage("notice", () => Object.assign($("notice"), { hidden: !store.notice, textContent: store.notice }));

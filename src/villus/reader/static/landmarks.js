@@ -2,7 +2,7 @@
 
 import { declare } from "./commands.js";
 import { LANDMARKS, ORGANS } from "./constants.js";
-import { $, el, fill, swatch } from "./dom.js";
+import { $, el, fillRows, swatch } from "./dom.js";
 import { save } from "./edits.js";
 import { clockTime, frameOf, isSettled, organColour } from "./exam.js";
 import { modelHidden, store, update, watch } from "./store.js";
@@ -35,21 +35,23 @@ function detailOf(name) {
   return modelHidden() ? "Not set" : `Model: ${store.study.absent[name]}`;
 }
 
-function row(name, place) {
+function row(name) {
   const mark = visibleLandmark(name);
   const open = mark && !isSettled(name);
-  const hint = open && `${mark.rough ? "Roughly" : "Probably"} between frames ${mark.interval.map(number).join(" and ")}`;
+  const hint =
+    open && `${mark.rough ? "Roughly" : "Probably"} between frames ${mark.interval.map(number).join(" and ")}`;
   const ariaPressed = String(isChosen("landmark", name));
   return el(
     "button.item.landmark",
     { onclick: () => select(name), ariaPressed, title: hint || detailOf(name), disabled: store.mode !== "read" },
-    el("span", {}, swatch(organColour(ORGANS[place + 1])), title(name)),
+    el("span", {}, swatch(organColour(ORGANS[LANDMARKS.indexOf(name) + 1])), title(name)),
     isSettled(name) ? el("span.chip.green", {}, "Confirmed") : el("span.chip.amber", {}, "To confirm"),
     el("small", {}, detailOf(name)),
   );
 }
 
-watch("study blind chosen mode", () => fill($("landmarks"), LANDMARKS.map(row)));
+const shows = (name) => [name, visibleLandmark(name), detailOf(name), isChosen("landmark", name), store.mode];
+watch("study blind chosen mode", () => fillRows($("landmarks"), LANDMARKS, shows, row));
 
 declare("Landmarks", {
   landmark: {

@@ -31,7 +31,8 @@ async function download(path, ending) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
   toast(`${name} is among the browser's downloads`);
   const withheld = Number(response.headers.get("Withheld"));
-  if (withheld) update({ notice: `The clip has grey in place of ${counted(withheld, "image")} that may not be shared.` });
+  if (withheld)
+    update({ notice: `The clip has grey in place of ${counted(withheld, "image")} that may not be shared.` });
 }
 
 function saveFrame() {

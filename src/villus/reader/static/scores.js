@@ -70,6 +70,7 @@ function score(field, name, rows, split, join) {
   const [box, items, total] = ["use", "items", "total"].map((part) => $(`${field}-${part}`));
   let shown; // What was saved when the lists were last filled. Half-given rows stay until that changes.
   let savedTotal;
+  let pending = 0; // While this score is being saved, the lists may be ahead of the server's answer.
   const values = () => rows.map((row) => row.read());
   const unfinished = () => box.checked && values().includes(undefined);
   function describe() {
@@ -81,7 +82,10 @@ function score(field, name, rows, split, join) {
     describe();
     if (unfinished()) return;
     const edit = { kind: "form", [field]: box.checked ? join(values()) : null };
-    if (await save(edit, `${name} ${box.checked ? "saved" : "removed"}`)) return;
+    pending++;
+    const saved = await save(edit, `${name} ${box.checked ? "saved" : "removed"}`);
+    pending--;
+    if (saved || !store.study) return;
     shown = undefined;
     showScores(store.study.summary.report);
   }
@@ -92,8 +96,7 @@ function score(field, name, rows, split, join) {
   box.onchange = items.onchange = change;
   function show(value, text) {
     const now = JSON.stringify([store.key, value]);
-    const ownAnswer = store.saving && JSON.parse(shown ?? "[]")[0] === store.key; // The lists may be ahead of it.
-    if (now !== shown && !ownAnswer) {
+    if (now !== shown && !pending) {
       box.checked = Boolean(value);
       rows.forEach((row, place) => row.show(value && split(value)[place]));
     }

@@ -91,7 +91,8 @@ async function toggleQuick() {
   if (quick || store.mode !== "read") return;
   update({ chosen: null });
   goToUnseen();
-  if (!store.notice) update({ notice: "The quick read starts at the first image that you have not seen. Space plays it." });
+  if (!store.notice)
+    update({ notice: "The quick read starts at the first image that you have not seen. Space plays it." });
 }
 
 function describe() {
@@ -105,7 +106,15 @@ function describe() {
 watchPage("key", () => {
   send();
   const { key, study, lanes } = store;
-  visit = key && { key, exam: study.exam, readOnly: study.read_only, frames: lanes.frame, seen: [], unsent: [], at: null };
+  visit = key && {
+    key,
+    exam: study.exam,
+    readOnly: study.read_only,
+    frames: lanes.frame,
+    seen: [],
+    unsent: [],
+    at: null,
+  };
 });
 watch("lanes", () => visit.seen.forEach((image) => (store.lanes.flags[image] |= store.lanes.bits.viewed)));
 watch("scene", note);
@@ -115,7 +124,13 @@ addEventListener("visibilitychange", () => (document.hidden ? send() : store.stu
 $("pace").onchange = () => update({ pace: $("pace").value });
 
 declare("Move", {
-  quick: { keys: ["Q"], help: "Quick read: skip the repeats", model: true, run: toggleQuick, pressed: () => store.quick },
+  quick: {
+    keys: ["Q"],
+    help: "Quick read: skip the repeats",
+    model: true,
+    run: toggleQuick,
+    pressed: () => store.quick,
+  },
   "read-rest": {
     help: "Read what you have not seen",
     run: () => (store.quick || store.blind ? goToUnseen() : toggleQuick()),

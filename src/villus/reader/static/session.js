@@ -94,7 +94,7 @@ export const sync = () =>
     const differs = (one, other) => JSON.stringify(one) !== JSON.stringify(other);
     if (differs(status.studies, store.studies)) update({ studies: status.studies });
     if (differs(status.warnings, store.fileWarnings)) update({ fileWarnings: status.warnings });
-    update({ refreshing: status.refreshing, listing: status.listing });
+    update({ refreshing: status.refreshing, listing: status.listing, examInReach: status.exam_in_reach });
     if (!key || key !== store.key || status.revision === store.study.revision) return;
     const study = await get(`studies/${key}`);
     if (key === store.key) await adopt(key, study);

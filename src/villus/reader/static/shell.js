@@ -64,7 +64,8 @@ watch("study", () => {
   $("signed").hidden = summary.report.status !== "signed";
 });
 $("retry-refresh").onclick = () => post("refresh").catch(complain);
-for (const button of document.querySelectorAll("dialog .cancel")) button.onclick = () => button.closest("dialog").close();
+for (const button of document.querySelectorAll("dialog .cancel"))
+  button.onclick = () => button.closest("dialog").close();
 
 declare("General", {
   clock: {

@@ -6,7 +6,7 @@ import { $, complain, el, onSubmit, toast } from "./dom.js";
 import { covers, frameOf, goTo, is, onwards, screenAt, showsSheet, tileCount } from "./exam.js";
 import { bitmapOf, fetchOnce, isReady, load, prefetch, touch } from "./pictures.js";
 import { modelHidden, store, update, watch, watchPage } from "./store.js";
-import { chosenEpisode, episodesAt } from "./target.js";
+import { chosenEpisode, episodesAt, notOneFrame } from "./target.js";
 import { counted } from "./words.js";
 
 const AHEAD_PLAYING = 48;
@@ -121,7 +121,6 @@ watch("key moved", () => {
   $("moved-why").textContent = store.moved;
 });
 
-/** With no path, the exam is only looked for again where it was. */
 async function findExam(path) {
   const { key } = store;
   const { others } = await post(ofStudy("exam"), { path });
@@ -130,12 +129,13 @@ async function findExam(path) {
 }
 
 onSubmit($("moved"), () => findExam($("moved-path").value).catch(complain));
-$("moved-retry").onclick = () => findExam(null).catch(complain);
+watch("examInReach", () => store.examInReach && update({ moved: null }));
 
 const setView = (view) => update({ view, playing: view === "sheet" ? 0 : store.playing, heat: false, unmasked: false });
 const overlay = (name) => ({
-  run: () => goTo(store.image, { view: "single", heat: false, unmasked: false, [name]: !store[name] }),
+  run: () => goTo(store.image, { heat: false, unmasked: false, [name]: !store[name] }),
   pressed: () => store[name],
+  unless: notOneFrame,
 });
 
 declare("Look", {
@@ -157,8 +157,7 @@ declare("Look", {
     help: "Heat map: where the model looked",
     model: true,
     ...overlay("heat"),
-    unless: () =>
-      !store.study.events.length && !store.study.summary.episodes.length && "The model sees nothing to map here.",
+    unless: () => notOneFrame() || (!store.heat && !heatSubject() && "The model sees nothing to map here."),
   },
   unmask: { keys: ["U"], help: "Unmasked frame, with any names", ...overlay("unmasked") },
 });

@@ -29,6 +29,7 @@ export const store = {
   seen: 0, // Counts up as more images are seen.
   notice: null, // Stays over the picture until the cursor moves.
   moved: null, // Why the exam cannot be opened.
+  examInReach: null, // Whether anything lies where the exam last was.
   offline: false,
   saving: 0,
   rewinding: 0, // How many undos and redos are on their way, each of which will move the cursor.
