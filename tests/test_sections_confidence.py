@@ -96,6 +96,18 @@ def test_without_a_table_the_truth_is_what_readers_settled(studies, tmp_path):
     }
 
 
+def test_teaching_earns_high_and_its_own_exams_cannot_earn_it_again(studies, tmp_path):
+    for study in open_studies(studies):
+        study.edit(LandmarkEdit(name=PYLORUS, frame=10))
+        study.edit(LandmarkEdit(name=VALVE, frame=28 + int(study.name[1:])))
+    model = villus.teach(studies, out=tmp_path / "taught", force=["organ"]).model
+    assert confidences(model) == ["high", "high"]
+    villus.rescore(studies / "p0", model=model)
+    result = villus.evaluate(studies / "p0", out=tmp_path / "out")
+    assert result.model is None
+    assert "the model learnt from them" in result.warnings[0]
+
+
 def test_only_left_out_probabilities_and_exams_count(studies, tiny_model):
     opened = [one.edit(LandmarkEdit(name=PYLORUS, frame=10)) for one in open_studies(studies)[:3]]
     base = replace(tiny_model, record=tiny_model.record.model_copy(update={"patients": ("P00",)}))
