@@ -131,6 +131,8 @@ def test_the_saved_model_is_clear_only_inside_its_areas(drawn, reproduced):
 
     assert marks(model, track) == [(3, False), (8, True), (24, True)]
     assert marks(model, None) == [(3, False), (8, False), (24, False)]
+    cards = evidence_from(model, features, unfamiliar=np.isin(range(32), (8, 9)))
+    assert sections_for(model, cards).landmarks["first_small_bowel"].image == 10
     head = model.heads["organ"]
     taught = replace(
         model, heads={"organ": Head(head.weight[[0, 1, 2, 2]], np.array([0, 0, 0, -9], np.float32))}

@@ -26,7 +26,7 @@ def unbiased_gains(scores: Array, weight: Array, settings: Settings) -> Array | 
     means, votes = _steps(np.add.reduceat(rows, starts), settings)
     if np.triu(votes, 2).sum() <= settings.sound_late * votes[:2].sum():
         return None
-    there = votes.any(axis=1)
+    there = votes.sum(axis=1) > 0
     if (
         there.sum() == 1
     ):  # With no step, it is all small bowel, or all colon if hardly any image says otherwise.

@@ -13,7 +13,16 @@ from villus.sections.bias import unbiased_gains
 from villus.sections.confidence import UNKNOWN_CLASSIFIER, placing_hash, with_confidence
 from villus.sections.evidence import Evidence
 from villus.sections.junctions import Array, Junction, Organs, find_junctions, lead, without_weak_ends
-from villus.sections.result import Landmark, Reason, Sections, assemble, first_entries, no_sections, tolerance
+from villus.sections.result import (
+    Landmark,
+    Reason,
+    Sections,
+    assemble,
+    filled_in,
+    first_entries,
+    no_sections,
+    tolerance,
+)
 from villus.sections.settings import DEFAULTS, Settings
 from villus.vocabulary import LANDMARKS, ORGANS
 
@@ -44,7 +53,7 @@ def find_sections(evidence: Evidence, *, settings: Settings = DEFAULTS) -> Secti
         for place, name in enumerate(LANDMARKS)
         if {*ORGANS[place : place + 2]} & {*evidence.lacking}
     }
-    everywhere = organ[np.maximum(np.cumsum(voting) - 1, 0)]
+    everywhere = filled_in(organ, voting)
     sections = assemble(everywhere, found, method=METHOD, cut_short=evidence.cut_short, reasons=unknown)
     possible = {name: int(images[place]) for name, place in first_entries(fit).items() if name not in found}
     doubtful = tuple(name for name in sections.absent if name in possible or name in unknown or warnings)

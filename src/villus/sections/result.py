@@ -130,6 +130,11 @@ def run_starts(values: NDArray[np.generic]) -> NDArray[np.intp]:
     return np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
 
 
+def filled_in(organ: NDArray[np.int8], voting: NDArray[np.bool_]) -> NDArray[np.int8]:
+    """From the organs of the `voting` images to those of all. No organ is entered at an image without a vote."""
+    return organ[np.maximum(np.cumsum(voting) - 1, 0)]
+
+
 def runs_of(organ: NDArray[np.integer]) -> tuple[Run, ...]:
     starts = run_starts(organ).tolist()
     stops = [*starts[1:], len(organ)]

@@ -12,7 +12,7 @@ from villus.models import Model
 from villus.records import Record, read_record
 from villus.sections.baselines import ordered_fit
 from villus.sections.evidence import Evidence
-from villus.sections.result import Landmark, Reason, Sections, assemble, first_entries, no_sections
+from villus.sections.result import Landmark, Reason, Sections, assemble, filled_in, first_entries, no_sections
 from villus.vocabulary import LANDMARKS, ORGANS
 
 Array = NDArray[np.float64]
@@ -137,9 +137,10 @@ class Method(Record):
 
     def sections(self, nearness: Array, evidence: Evidence) -> Sections:
         images = len(nearness)
-        if np.isnan(nearness).all():
+        voting = ~np.isnan(nearness).all(axis=1)
+        if not voting.any():
             return no_sections(images, reason="unreadable")
-        organ = ordered_fit(nearness)
+        organ = filled_in(ordered_fit(nearness[voting]), voting)
         found = {}
         for name, image in first_entries(organ).items():
             area, pad = self.areas.get(name), math.ceil(self.reach.get(name, 1) * images) + 1
