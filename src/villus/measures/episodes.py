@@ -58,11 +58,17 @@ class Examined:
     def box(self, image: int, label: str) -> tuple[int, int, int, int] | None:
         """Where the finding would lie. None if the second look lacks the image or the class."""
         place = int(self.images.searchsorted(image))
-        if image not in self.images[place : place + 1] or label not in self.record.classes:
-            return None
-        left, top, right, bottom = (
-            self.looks.boxes[place, self.record.classes.index(label)].astype(int).tolist()
+        boxes = (
+            dict(zip(self.record.classes, self.looks.boxes.swapaxes(0, 1), strict=True))
+            | self.looks.spot_boxes
         )
+        if (
+            image not in self.images[place : place + 1]
+            or label not in boxes
+            or np.isnan(boxes[label][place, 0])
+        ):
+            return None
+        left, top, right, bottom = boxes[label][place].astype(int).tolist()
         return left, top, right, bottom
 
 

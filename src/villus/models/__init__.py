@@ -1,7 +1,7 @@
 """Models: their record, inference engine and heads, and the one that ships with Villus."""
 
 from villus.models.attention import heat_map, overlay
-from villus.models.heads import Familiarity, Floats, Head, activate, log_odds
+from villus.models.heads import Familiarity, Floats, Head, LookHead, activate, log_odds
 from villus.models.model import Model, check_vacant, load_model, save_model
 from villus.models.record import ModelRecord, Preprocessing, SecondLookRecord, Task, score_columns
 from villus.models.second_look import Looks, after_look, combine, combined_task, looked_for
@@ -11,6 +11,7 @@ __all__ = [
     "Familiarity",
     "Floats",
     "Head",
+    "LookHead",
     "Looks",
     "Model",
     "ModelRecord",

@@ -91,6 +91,8 @@ def classify(
         raise stills.errors[0]
     second, looks = model.record.second_look, stills.looks
     boxes = dict(zip(second.classes, looks.boxes.swapaxes(0, 1), strict=True)) if second and looks else {}
+    if looks:
+        boxes |= looks.spot_boxes
     result = Classified(
         paths, stills.tasks, stills.scores, stills.unfamiliar, list(map(str, stills.errors)), boxes
     )

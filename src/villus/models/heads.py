@@ -1,6 +1,7 @@
 """Heads: what turns a frame's features into probabilities, in NumPy."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,25 @@ class Head:
 
     def probabilities(self, features: NDArray[np.floating]) -> Floats:
         return activate(self.logits(features), self.multi_label)
+
+
+@dataclass(frozen=True)
+class LookHead(Head):
+    """What teaching adds to a task's log-odds at a second look.
+
+    It reads the trunk's features, and the look's after those if its weights are wider.
+    """
+
+    spots: dict[str, Floats] = field(default_factory=dict)
+    """For each class that was taught from boxes: a weight for each channel of a patch, then half a box's usual
+    side as a share of the view. The score of an image's highest patches is added too."""
+
+    def spot_keys(self) -> dict[str, str]:
+        """For each of those classes, the name under which a look keeps what these very weights found."""
+        return {
+            name: f"{name} {hashlib.sha256(one.tobytes()).hexdigest()[:12]}"
+            for name, one in self.spots.items()
+        }
 
 
 def activate(logits: NDArray[np.floating], multi_label: bool) -> Floats:

@@ -18,7 +18,7 @@ from safetensors.numpy import load, save
 from villus.errors import ModelError, VillusError, file_errors
 from villus.files import StrPath, creating_folder, sha256
 from villus.imaging import Pixels
-from villus.models.heads import Familiarity, Floats, Head
+from villus.models.heads import Familiarity, Floats, Head, LookHead
 from villus.models.methods import METHODS
 from villus.models.record import (
     CELLS_FILE,
@@ -62,9 +62,7 @@ class Model:
     heads: dict[str, Head]
     familiarity: Familiarity | None
     device: str = "cpu"
-    look_heads: dict[str, Head] = field(default_factory=dict)
-    """What teaching adds to a task's log-odds at a second look. Each reads the trunk's features and, if the task
-    has `taught_looks`, the look's after those."""
+    look_heads: dict[str, LookHead] = field(default_factory=dict)
 
     @property
     def tasks(self) -> dict[str, Task]:
@@ -95,7 +93,13 @@ class Model:
     def second_look(self) -> SecondLook:
         """Loaded on first use. Only for a model whose record has one."""
         files = self.second_look_files()
-        return SecondLook(files[PATCHES_FILE], files[CELLS_FILE])
+        return SecondLook(files[PATCHES_FILE], files[CELLS_FILE], self.spots)
+
+    @property
+    def spots(self) -> dict[str, Floats]:
+        """All that its look heads seek among the patches, by their keys."""
+        heads = self.look_heads.values()
+        return {key: head.spots[name] for head in heads for name, key in head.spot_keys().items()}
 
     def embed(self, views: Pixels) -> NDArray[np.float16]:
         """Features of masked views (frames, side, side, 3), rounded as studies store them."""
@@ -113,12 +117,17 @@ class Model:
         taught, own = {}, self.record.features
         for name, head in self.look_heads.items():
             added = Head(head.weight[:, :own], head.bias).logits(features)
-            if looked := self.tasks[name].taught_looks:
-                if looks.features is not None:
-                    added += np.nan_to_num(looks.features.astype(np.float32)) @ head.weight[:, own:].T
-                added[np.ix_(~looks.described, np.isin(self.tasks[name].classes, looked))] = 0
-            taught[name] = added
-        return replace(looks, taught=taught)
+            pooled = head.weight[:, own:].any(axis=1)
+            if pooled.any() and looks.features is not None:
+                added += np.nan_to_num(looks.features.astype(np.float32)) @ head.weight[:, own:].T
+            added[np.ix_(~looks.described, pooled)] = np.nan
+            for label, key in head.spot_keys().items():
+                added[:, self.tasks[name].classes.index(label)] += (
+                    looks.spots[key][:, 0] if key in looks.spots else np.nan
+                )
+            taught[name] = np.nan_to_num(added)  # A look that lacks what a class needs adds nothing to it.
+        spots = {key: looks.spots[key] for key in self.spots if key in looks.spots}
+        return replace(looks, taught=taught, spots=spots)
 
     def unfamiliar(self, features: NDArray[np.floating]) -> NDArray[np.bool_]:
         """Which frames are unlike anything in training."""
@@ -159,8 +168,13 @@ def load_model(folder: StrPath | Model | None = None, *, device: str = "cpu") ->
             for name, task in record.tasks.items()
         }
         look_heads = {
-            name: Head(arrays[f"look:{name}.weight"], arrays[f"look:{name}.bias"], True)
-            for name in record.tasks
+            name: LookHead(
+                arrays[f"look:{name}.weight"],
+                arrays[f"look:{name}.bias"],
+                True,
+                {one: arrays[key] for one in task.classes if (key := f"spots:{name}.{one}") in arrays},
+            )
+            for name, task in record.tasks.items()
             if f"look:{name}.weight" in arrays
         }
     except (SafetensorError, KeyError, ValueError) as error:
@@ -190,14 +204,17 @@ def save_model(
     heads: Mapping[str, Head],
     files: Mapping[str, Path | bytes],
     familiarity: Familiarity | None = None,
-    look_heads: Mapping[str, Head] | None = None,
+    look_heads: Mapping[str, LookHead] | None = None,
 ) -> Model:
     """Write a new model folder, all or nothing. `files` are copied in; the trunk's are named `trunk.*`."""
     folder = Path(folder).resolve()
     check_vacant(folder)
     arrays = {f"familiar:{name}": array for name, array in asdict(familiarity).items()} if familiarity else {}
-    for task, head in {**heads, **{f"look:{task}": one for task, one in (look_heads or {}).items()}}.items():
+    for task, head in heads.items():
         arrays |= {f"{task}.weight": head.weight, f"{task}.bias": head.bias}
+    for task, look in (look_heads or {}).items():
+        arrays |= {f"look:{task}.weight": look.weight, f"look:{task}.bias": look.bias}
+        arrays |= {f"spots:{task}.{label}": weights for label, weights in look.spots.items()}
     with creating_folder(folder) as scratch:
         (scratch / HEADS_FILE).write_bytes(
             save({name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()})

@@ -1,6 +1,6 @@
 """The second look: a large network that judges a few images' findings again, and says where they lie."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -28,6 +28,19 @@ class Looks:
     """(images, features): the means over the backbone's patches, then their maxima. NaN where they were not kept."""
     taught: dict[str, Floats] = field(default_factory=dict)
     """For each taught task, (images, classes): what teaching adds to the log-odds of these images."""
+    spots: dict[str, Floats] = field(default_factory=dict)
+    """Under the `spot_keys` of taught heads, (images, 5): a score, then a box. NaN where it was not looked for."""
+
+    @property
+    def spot_boxes(self) -> dict[str, Floats]:
+        """For each class among the `spots`, (images, 4)."""
+        return {key.split()[0]: found[:, 1:] for key, found in self.spots.items()}
+
+    def with_spots(self, keys: Iterable[str]) -> NDArray[np.bool_]:
+        """The images in which all these were looked for."""
+        unknown = np.full((len(self.logits), 1), np.nan)
+        missing = [np.isnan(self.spots.get(key, unknown)[:, 0]) for key in keys]
+        return ~np.any([np.zeros(len(self.logits), bool), *missing], axis=0)
 
     @property
     def described(self) -> NDArray[np.bool_]:
@@ -37,43 +50,68 @@ class Looks:
     def take(self, rows: NDArray[np.integer] | NDArray[np.bool_]) -> "Looks":
         """Those of these images."""
         features = None if self.features is None else self.features[rows]
-        taught = {task: added[rows] for task, added in self.taught.items()}
-        return Looks(self.logits[rows], self.boxes[rows], features, taught)
+        taught, spots = ({key: one[rows] for key, one in part.items()} for part in (self.taught, self.spots))
+        return Looks(self.logits[rows], self.boxes[rows], features, taught, spots)
 
     def placed(self, field: OpticalField) -> "Looks":
         """With the boxes in the pixels of the frame that has this field."""
-        corners = self.boxes * ((field.width, field.height) * 2) + (field.left, field.top) * 2
-        edges = [np.floor(corners[..., :2]), np.ceil(corners[..., 2:])]
-        return replace(self, boxes=np.concatenate(edges, axis=2, dtype=np.float32))
+
+        def in_pixels(boxes: Floats) -> Floats:
+            corners = boxes * ((field.width, field.height) * 2) + (field.left, field.top) * 2
+            return np.concatenate(
+                [np.floor(corners[..., :2]), np.ceil(corners[..., 2:])], axis=-1, dtype=np.float32
+            )
+
+        spots = {key: np.c_[found[:, 0], in_pixels(found[:, 1:])] for key, found in self.spots.items()}
+        return replace(self, boxes=in_pixels(self.boxes), spots=spots)
 
     @classmethod
     def join(cls, parts: Sequence["Looks"], classes: int) -> "Looks":
         """The images of all `parts`, which may be none, without what was `taught`."""
         logits = np.concatenate([np.empty((0, classes), np.float32), *(part.logits for part in parts)])
         boxes = np.concatenate([np.empty((0, classes, 4), np.float32), *(part.boxes for part in parts)])
+        spots = {
+            key: np.vstack(
+                [part.spots.get(key, np.full((len(part.logits), 5), np.nan, np.float32)) for part in parts]
+            )
+            for key in dict.fromkeys(key for part in parts for key in part.spots)
+        }
         width = next((part.features.shape[1] for part in parts if part.features is not None), None)
         if width is None:
-            return cls(logits, boxes)
+            return cls(logits, boxes, spots=spots)
         features = [
             np.full((len(part.logits), width), np.nan) if part.features is None else part.features
             for part in parts
         ]
-        return cls(logits, boxes, np.concatenate(features, dtype=np.float16))
+        return cls(logits, boxes, np.concatenate(features, dtype=np.float16), spots=spots)
 
 
 class SecondLook:
     """Runs on the CPU, whatever the model's device: the runtime's CUDA side lacks its int8 arithmetic."""
 
-    def __init__(self, patches: Path, cells: Path) -> None:
+    def __init__(self, patches: Path, cells: Path, spots: Mapping[str, Floats] | None = None) -> None:
         from villus.models.engine import OnnxTrunk
 
         self._patches, self._cells = OnnxTrunk(patches), OnnxTrunk(cells)
+        self._spots = spots or {}
+
+    def patches(self, view: Pixels) -> Floats:
+        """(1, rows, columns, channels): what the frozen backbone makes of one masked view."""
+        return self._patches.run(["patches"], view[None])[0]
 
     def look(self, view: Pixels) -> Looks:
         """One masked view at a time, so that no image's rounding depends on another's. Any thread may call this."""
-        (patches,) = self._patches.run(["patches"], view[None])
+        patches = self.patches(view)
         looks = read_cells(*self._cells.run(["cells", "reaches"], patches))
-        return replace(looks, features=pool_patches(patches))
+        spots = {key: find_spot(patches, weights) for key, weights in self._spots.items()}
+        return replace(looks, features=pool_patches(patches), spots=spots)
+
+
+def find_spot(patches: NDArray[np.floating], spot: Floats) -> Floats:
+    """(images, rows, columns, channels) to a row of `Looks.spots` each, by one of `LookHead.spots`."""
+    cells = (patches.astype(np.float32) @ spot[:-1])[:, None]
+    looks = read_cells(cells, np.full((len(cells), 4, *cells.shape[2:]), spot[-1]))
+    return np.c_[looks.logits, looks.boxes[:, 0]]
 
 
 def pool_patches(patches: Floats) -> NDArray[np.float16]:

@@ -64,7 +64,10 @@ def score_stills(
     }
     size = (len(paths), len(second.classes) if second else 0)
     taught = {name: np.zeros_like(first[name]) for name in model.look_heads}
-    looks = Looks(np.full(size, np.nan, np.float32), np.full((*size, 4), np.nan, np.float32), taught=taught)
+    spots = {key: np.full((len(paths), 5), np.nan, np.float32) for key in model.spots}
+    looks = Looks(
+        np.full(size, np.nan, np.float32), np.full((*size, 4), np.nan, np.float32), taught=taught, spots=spots
+    )
     unfamiliar, errors, done = np.zeros(len(paths), bool), [], 0
     for chunk in _read(model, paths, second.side if second else None, progress):
         if chunk.errors and strict:
@@ -76,6 +79,8 @@ def score_stills(
             looks.logits[row], looks.boxes[row] = look.logits[0], look.boxes[0]
             for name, added in model.with_teaching(look, chunk.features[[row - done]]).taught.items():
                 taught[name][row] = added[0]
+            for key, found in look.spots.items():
+                spots[key][row] = found[0]
         unfamiliar[rows] = model.unfamiliar(chunk.features)
         errors += chunk.errors
         if features is not None:

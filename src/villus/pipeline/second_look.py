@@ -107,9 +107,12 @@ def no_looks(given: Given, scan: Scan, model: Model) -> SecondLooks:
     return SecondLooks.of(looks, inputs="", basis=basis, network=record, image=np.zeros(0, np.int64))
 
 
-def unseen_by(known: SecondLooks, images: NDArray[np.int64], *, described: bool) -> NDArray[np.int64]:
-    """Those of the images that still need a look. With `described`, one that kept no features does not count."""
-    return np.setdiff1d(images, known.image[known.looks.described] if described else known.image)
+def unseen_by(
+    known: SecondLooks, images: NDArray[np.int64], model: Model, *, described: bool
+) -> NDArray[np.int64]:
+    """Those of the images that still need this model's look. With `described`, one without features does not count."""
+    usable = known.looks.with_spots(model.spots) & (known.looks.described | (not described))
+    return np.setdiff1d(images, known.image[usable])
 
 
 def needs_features(model: Model) -> bool:
@@ -122,9 +125,11 @@ def with_looks(known: SecondLooks, images: NDArray[np.int64], looks: Sequence[Lo
     both, order = Looks.join([*looks, known.looks], len(known.network.classes)), np.r_[images, known.image]
     rows = np.argsort(~both.described, kind="stable")
     image, first = np.unique(order[rows], return_index=True)
-    return SecondLooks.of(
-        both.take(rows[first]), inputs="", basis=known.basis, network=known.network, image=image
-    )
+    merged = both.take(rows[first])
+    for key, found in both.spots.items():
+        sought = both.with_spots([key])
+        merged.spots[key][image.searchsorted(order[sought])] = found[sought]
+    return SecondLooks.of(merged, inputs="", basis=known.basis, network=known.network, image=image)
 
 
 def second_looks_of(
@@ -147,7 +152,7 @@ def second_looks_of(
     elif not looker:
         return None
     images = chosen_images(study, computed, model)
-    missing = unseen_by(known, images, described=needs_features(model))
+    missing = unseen_by(known, images, model, described=needs_features(model))
     waits = bool(len(missing)) and not looker
     inputs = digest(known.basis, images.tobytes())
     if waits or model.look_heads:

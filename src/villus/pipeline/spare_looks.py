@@ -32,7 +32,7 @@ def looks_covering(
     for stage in (study.computed.second, spare):
         if stage and stage.basis == known.basis:
             known = with_looks(known, stage.image, [stage.looks])
-    missing = unseen_by(known, images, described=described)
+    missing = unseen_by(known, images, model, described=described)
     if len(missing):
         with (
             suppress(ExamError, StudyError),

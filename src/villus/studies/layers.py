@@ -161,13 +161,14 @@ class SecondLooks(Stage):
     """In the source's pixels."""
     features: Column | None = None
     taught: dict[str, Column] = Field(default_factory=dict)
+    spots: dict[str, Column] = Field(default_factory=dict)
     waiting: Column | None = None
     """Unless it is `complete`, the images still to be looked at. Format 2 did not say which."""
 
     @property
     def looks(self) -> Looks:
         """What the columns hold."""
-        return Looks(self.logits, self.boxes, self.features, self.taught)
+        return Looks(self.logits, self.boxes, self.features, self.taught, self.spots)
 
     @classmethod
     def of(cls, looks: Looks, **fields: Any) -> Self:

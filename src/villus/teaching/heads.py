@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from villus.measures.episodes import least_listed
-from villus.models import Floats, Head, Model, Task, activate, after_look, log_odds, looked_for
+from villus.models import Floats, Head, LookHead, Model, Task, activate, after_look, log_odds, looked_for
 from villus.teaching.calibration import unproven_classes
 from villus.teaching.corrections import correct_exclusive, correct_finding
 from villus.teaching.examples import Examples
@@ -23,8 +23,7 @@ class TaughtHead:
 
     task: Task
     head: Head
-    look: Head | None = None
-    """See `Model.look_heads`."""
+    look: LookHead | None = None
     accuracy: dict[str, Any] | None = None
 
 
@@ -150,6 +149,6 @@ class HeadFitter:
                     look_weight[place], look_bias[place] = final.weight[0], final.bias[0] - first.bias[0]
                     look_weight[place, :own] -= first.weight[0]
                     taught_looks.append(label)
-        look = Head(look_weight if taught_looks else look_weight[:, :own], look_bias, True)
+        look = LookHead(look_weight if taught_looks else look_weight[:, :own], look_bias, True)
         task = task.model_copy(update={"taught_looks": tuple(taught_looks)})
         return TaughtHead(task, Head(weight, bias, True), look if look_weight.any() else None)
