@@ -72,10 +72,10 @@ def cohort(reader_cohort, tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
-    from support.browser import launched
+    from support.browser import chromium
 
-    with launched("chromium") as chromium:
-        yield chromium
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -1,17 +1,18 @@
 """A whole reading, from the first landmark to the signed report, in Chromium and in Firefox."""
 
 import shutil
+import time
 
 import av
 import pytest
 from PIL import Image
 from support.browser import (
+    GLANCE_MS,
     at,
     button,
     drag,
     expect,
     go,
-    launched,
     look,
     open_report,
     press,
@@ -19,6 +20,7 @@ from support.browser import (
     says,
     type_in,
 )
+from support.firefox import ENTER, RIGHT, firefox
 from support.looks import MARGIN, SPOT, spotted_exam, with_second_look
 from support.reader import until
 from support.studies import SIDE, rows, summary
@@ -26,12 +28,6 @@ from support.studies import SIDE, rows, summary
 import villus
 
 COMMENT = "=1+1 <b id=bold>O'Neill & co</b>"
-
-
-@pytest.fixture(params=["chromium"])
-def browser(request):
-    with launched(request.param) as one:
-        yield one
 
 
 @pytest.fixture(scope="module")
@@ -168,3 +164,51 @@ def test_a_reading_ends_in_a_signed_report_that_an_edit_makes_a_draft_again(read
     says(report, "Not bleeding.", "body")
     page.reader.close()
     assert rows(study.parent / "findings.csv")[0]["comment"] == "Not bleeding."
+
+
+def test_a_reading_is_made_signed_and_opened_in_firefox(spotted, tmp_path):
+    study = shutil.copytree(spotted, tmp_path / "out") / "e"
+    with villus.view(study, browser=False) as reader, firefox(tmp_path) as page:
+
+        def on_frame(frame, keys, edits):
+            page.wait_for("#hud-frame", str(frame))
+            time.sleep(GLANCE_MS / 1000)
+            page.press(keys)
+            page.wait_for("#saved", f"{edits} edit")
+
+        page.send("Navigate", url=reader.url)
+        page.wait_for("#hud-frame", "0")
+        for edits, frame in enumerate((2, 15, 55), 1):
+            page.press(f"mg{frame}{ENTER}")
+            on_frame(frame, "y", edits)
+        page.press("n")
+        page.wait_for("#screen .box.suggested")
+        on_frame(10, "a", 4)
+        on_frame(40, "r", 5)
+        page.press(RIGHT)
+        on_frame(41, "d", 6)
+        page.wait_for("#screen.boxing")
+        page.drag("#screen", (-60, -60), (0, 0))
+        page.wait_for("#saved", "7 edits")
+        page.click("#finding-type [value=ulcer]")
+        page.click("#finding-relevance [value=P2]")
+        page.click("#finding-comment")
+        page.press(f"Deep{ENTER}")
+        page.wait_for("#finding-list", "Deep")
+        page.click("[data-command=save-frame]")
+        page.click("#step-report")
+        page.wait_for("#form-route", "From the anus")
+        page.click("#form-conclusion")
+        page.press("An ulcer")
+        page.click("#sign-name")
+        page.press(f"Reader A{ENTER}")
+        page.wait_for("#form-status", "by Reader A")
+        page.click("#sign [data-command=report]")
+        page.send("SwitchToWindow", handle=until(lambda: page.send("GetWindowHandles")[1:])[0])
+        page.wait_for("body", "An ulcer")
+        assert "token" not in page.send("GetCurrentURL")
+        until(lambda: (tmp_path / "e frame 41.png").exists())
+    blood, ulcer = summary(study)["findings"]
+    assert (blood["frame"], ulcer["label"], ulcer["comment"]) == (10, "ulcer", "Deep")
+    assert ulcer["box"][2:] == pytest.approx([MARGIN + SIDE / 2, SIDE / 2], abs=2.5)
+    assert summary(study)["report"]["status"] == "signed"

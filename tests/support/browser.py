@@ -17,24 +17,18 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 
 @contextmanager
-def launched(name):
-    """Headless Chromium or Firefox, as the system has it. Firefox is driven through WebDriver BiDi."""
-    variable = f"VILLUS_{name.upper()}"
-    others = {"chromium": ("chromium-browser", "google-chrome"), "firefox": ("firefox-esr",)}[name]
-    path = next(filter(None, map(shutil.which, (os.environ.get(variable, name), *others))), None)
+def chromium():
+    """The system's own, headless. `VILLUS_CHROMIUM` names it if it is not on PATH."""
+    names = (os.environ.get("VILLUS_CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
     if not path:
-        pytest.skip(f"needs {name.capitalize()}: put it on PATH, or set {variable}")
+        pytest.skip("needs Chromium: put it on PATH, or set VILLUS_CHROMIUM")
     expect.set_options(timeout=PATIENCE_MS)
-    with playwright.sync_playwright() as driver:
-        if name == "chromium":
-            browser = driver.chromium.launch(executable_path=path, args=FLAGS)
-        else:
-            try:
-                browser = driver.firefox.launch(executable_path=path, channel="moz-firefox")
-            except playwright.Error as error:
-                pytest.skip(f"this Playwright cannot drive this Firefox: {error.message.splitlines()[0]}")
-        with browser:
-            yield browser
+    with (
+        playwright.sync_playwright() as driver,
+        driver.chromium.launch(executable_path=path, args=FLAGS) as browser,
+    ):
+        yield browser
 
 
 @contextmanager
