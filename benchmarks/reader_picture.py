@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import re
 import tempfile
 from pathlib import Path
 
@@ -20,9 +19,11 @@ if __name__ == "__main__":
         with villus.view(scratch, browser=False) as reader, chromium_page(1366, 768) as page:
             page.goto(reader.url)
             page.locator("#hud-frame:not(:empty)").wait_for()
-            for key in "mmyna":  # Confirm the first small-bowel image, and accept the first episode.
+            for key in ("m", "y", "m", "y", "m", "y", "n", "a"):  # The landmarks, and the first episode.
                 page.keyboard.press(key)
-            page.get_by_text(re.compile("edits? saved")).wait_for()
+                page.wait_for_timeout(500)  # The page takes a verdict only on a picture that has been seen.
+                page.locator("#saved", has_not_text="Saving").wait_for(state="attached")
+                page.locator("#screen:not(.waiting)").wait_for()
             page.wait_for_timeout(5000)  # For the thumbnails to come and the notice to go.
             picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     picture.point(lambda level: level & ~1).save(out, optimize=True)

@@ -24,8 +24,9 @@ from support.reader import CLOCK_BOX, clock_export, logged, until
 from support.studies import rows
 
 import villus
+from villus.clocks import readings_from_pairs
 from villus.labels.reviews import review_labels
-from villus.studies import open_study
+from villus.studies import ClockEdit, LandmarkEdit, open_study
 
 # Notes each frame number as it appears, with the number that the picture's own pixels hold at that moment.
 WATCH_FRAMES = """() => {
@@ -82,7 +83,7 @@ def test_the_picture_is_always_the_frame_named_while_stepping_playing_and_scrubb
 def test_the_quick_read_starts_at_what_is_unseen_and_says_at_its_end_what_was_passed_over(read, study):
     page = read(study)
     go(page, 250)
-    press(page, "q")
+    button(page, "quick").click()
     says(page, "first image that you have not seen", "#notice")
     assert int(page.inner_text("#hud-frame")) < 20
     expect(page.locator("#seen-note")).to_have_text(re.compile(r"Seen [123] of \d+ images; skips [1-9]\d?%"))
@@ -98,11 +99,16 @@ def test_the_quick_read_starts_at_what_is_unseen_and_says_at_its_end_what_was_pa
     says(page, "That is the end of the quick read. You have not seen", "#notice")
     press(page, "j")
     expect(page.locator("#hud-frame")).to_have_text(re.compile(r"^1?\d$"))
+    page.reload()
+    page.locator("#hud-frame:not(:empty)").wait_for()
+    press(page, "q", "Space")  # Before the quick read has come from the server.
+    expect(page.locator("#hud-frame")).to_have_text(re.compile(r"^([4-9]\d|1\d\d)$"))
 
 
 def test_a_search_finds_its_own_landmark_whatever_is_clicked_and_a_second_tab_follows(read, study):
     page, truth = read(study), 157  # The model says 80.
     expect(page.locator("#landmarks .chip")).to_have_text(["To confirm"] * 3)
+    says(page, "Start with the landmarks", "#notice")
     expect(page.locator("#study .chip.green:visible")).to_have_count(0)
     press(page, "m")
     at(page, 20)
@@ -249,15 +255,18 @@ def test_moved_exports_are_found_together_and_given_clocks_that_can_be_corrected
     read, tmp_path, tiny_model
 ):
     out = tmp_path / "out"
-    for name in "ab":
+    for name in "abc":
         clock_export(tmp_path / "exams" / f"{name}.mpg", 5025 + (name == "b"))
     villus.analyze(tmp_path / "exams", out=out, model=tiny_model)
+    open_study(out / "c").edit(ClockEdit(readings=readings_from_pairs([(0, "0:00:00"), (99, "0:10:00")])))
+    for name, frame in (("first_stomach", 5), ("first_small_bowel", 10), ("first_colon", 80)):
+        open_study(out / "a").edit(LandmarkEdit(name=name, frame=frame))
     moved = shutil.move(tmp_path / "exams", tmp_path / "moved")
     page = read(out)
     open_study_named(page, "a")
     page.fill("#moved-path", str(moved))
     press(page, "Enter")
-    says(page, "the exams of 1 other study")
+    says(page, "the exams of 2 other studies")
     at(page, 0)
     press(page, "k")
     for frame, time in ((0, "11:00:00"), (40, "12:30:00"), (60, "01:00:00")):
@@ -271,6 +280,7 @@ def test_moved_exports_are_found_together_and_given_clocks_that_can_be_corrected
     says(page, "2:00:00", "#study-facts")
     go(page, 80)
     says(page, "Outside the known times", "#hud-basis")
+    says(page, "Frame 80 · outside the known times", "#landmarks")
     press(page, "Control+z")
     says(page, "no clock", "#study-facts")
     button(page, "redo").click()
@@ -298,6 +308,7 @@ def test_moved_exports_are_found_together_and_given_clocks_that_can_be_corrected
     page.get_by_label("Time of frame 50").fill("01:24:10")
     page.get_by_text("Read every frame").click()
     says(page, "b: Read on 100 of 100 images", "#clock-job")
+    says(page, "c: It keeps the times that it was given", "#clock-job")
     expect(page.locator("#hud .north.east")).to_have_text("Time01:24:10")
     assert until(lambda: rows(out / "b" / "frames.csv")[99]["time_basis"] == "measured")
     press(page, "Control+z")

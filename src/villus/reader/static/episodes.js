@@ -233,7 +233,7 @@ declare("Episodes", {
   accept: { keys: ["A"], help: "Accept as a finding, and go on", ...judging, run: () => judge("accepted") },
   describe: {
     keys: ["Shift+A"],
-    help: "Accept, and describe the finding",
+    help: "Accept, and stay to describe it",
     ...judging,
     run: () => judge("accepted", { describe: true }),
   },

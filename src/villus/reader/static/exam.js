@@ -46,7 +46,8 @@ export const frameOf = (image) => store.lanes.frame[image];
 export const imageAt = (frame, lanes = store.lanes) =>
   Math.max(0, firstWhere(0, lanes.count, (image) => lanes.frame[image] > frame) - 1);
 export const is = (flag, image) => (store.lanes.flags[image] & store.lanes.bits[flag]) !== 0;
-export const covers = (span, image) => span.start <= frameOf(image) && frameOf(image) <= span.end;
+/** Whether any of the frames that hold an image lies in a span. */
+export const covers = (span, image) => span.start < (frameOf(image + 1) ?? Infinity) && frameOf(image) <= span.end;
 export const organAt = (image) => store.study.summary.sections.find((run) => covers(run, image))?.organ;
 
 /** Whether the reader has confirmed a landmark, or said that the exam lacks it. */

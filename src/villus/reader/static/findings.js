@@ -69,7 +69,7 @@ $("finding-type").onchange = ({ target: { value: label } }) =>
 const relevances = Object.entries(CHOICES.relevance).map(([value, meaning]) => {
   function onclick() {
     const relevance = chosenFinding().relevance === value ? null : value;
-    amend(store.chosen.id, { relevance }, relevance ? `Relevance: ${meaning}` : "Relevance cleared");
+    amend(store.chosen.id, { relevance }, relevance ? `Graded ${meaning}` : "Relevance cleared");
   }
   return el("button", { onclick, value, title: meaning }, value);
 });

@@ -5,6 +5,7 @@ import { declare } from "./commands.js";
 import { CHOICES, INDICATIONS } from "./constants.js";
 import { $, complain, dismissFault, el, fill, onSubmit, options } from "./dom.js";
 import { save } from "./edits.js";
+import { skimming } from "./exam.js";
 import { hasDrafts, textField } from "./fields.js";
 import { scoresUnfinished, showScores } from "./scores.js";
 import { seenShare } from "./seen.js";
@@ -50,7 +51,7 @@ function show() {
   fill($("form-status"), standing(report));
   const signed = report.status === "signed";
   const share = seenShare();
-  const unseen = share < 1 && `You have seen ${percentDown(share)} of the ${store.quick ? "quick read" : "exam"}.`;
+  const unseen = share < 1 && `You have seen ${percentDown(share)} of the ${skimming() ? "quick read" : "exam"}.`;
   const cautions = [...(modelHidden() ? [] : report.cautions), unseen].filter(Boolean);
   fill(
     $("form-open"),

@@ -28,9 +28,12 @@ export function setLandmark(frame) {
   return saving;
 }
 
+const timeOf = (mark) =>
+  clockTime(mark.time_s) || (store.study.summary.clock.duration_s !== null && "outside the known times");
+
 function detailOf(name) {
   const mark = visibleLandmark(name);
-  if (mark) return dotted(`${isSettled(name) ? "Frame" : "Near frame"} ${number(mark.frame)}`, clockTime(mark.time_s));
+  if (mark) return dotted(`${isSettled(name) ? "Frame" : "Near frame"} ${number(mark.frame)}`, timeOf(mark));
   if (isSettled(name)) return "Not in this exam";
   return modelHidden() ? "Not set" : `Model: ${store.study.absent[name]}`;
 }

@@ -2,9 +2,9 @@
 
 import { LANDMARKS } from "./constants.js";
 import { $, el, fill } from "./dom.js";
-import { isSettled } from "./exam.js";
+import { isSettled, skimming } from "./exam.js";
 import { seenShare } from "./seen.js";
-import { modelHidden, store, watch } from "./store.js";
+import { modelHidden, store, update, watch } from "./store.js";
 import { offeredEpisodes } from "./target.js";
 import { dotted, number, percentDown } from "./words.js";
 
@@ -15,7 +15,7 @@ function listSteps() {
   const steps = [
     ["landmarks", settled === LANDMARKS.length, `${settled} of ${LANDMARKS.length}`],
     ["episodes", reviewed === episodes.length, episodes.length ? `${reviewed} of ${number(episodes.length)}` : "None"],
-    ["rest", seen === 1, `${percentDown(seen)} seen`],
+    ["rest", seen === 1, `${percentDown(seen)} ${skimming() ? "of quick read" : "seen"}`],
     ["report", signed, signed ? "Signed" : "Draft"],
   ];
   const next = !signed && steps.find(([, done]) => !done);
@@ -41,6 +41,11 @@ function answer({ title, value, detail, provisional }) {
 
 watch("study blind seen quick pace lanes", listSteps);
 watch("study", () => {
-  fill($("answers"), store.study.answers.map(answer));
+  const [colon, gastric, bowel, clean] = store.study.answers;
+  fill($("answers"), [colon, gastric, bowel].map(answer), answer({ ...clean, provisional: true })); // Only the model judges it.
   $("model-name").textContent = `Model: ${store.study.summary.made_by.model}`;
+});
+watch("key", () => {
+  if (store.study.summary.edits || LANDMARKS.every(isSettled)) return;
+  update({ notice: "Start with the landmarks. F finds each in a few questions." });
 });

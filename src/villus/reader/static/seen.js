@@ -89,10 +89,10 @@ async function toggleQuick() {
   if (key !== store.key) return;
   update({ quick: !quick });
   if (quick || store.mode !== "read") return;
-  update({ chosen: null });
-  goToUnseen();
-  if (!store.notice)
-    update({ notice: "The quick read starts at the first image that you have not seen. Space plays it." });
+  const [{ first }, { playing }] = [tally(), store];
+  const notice = playing ? null : "The quick read starts at the first image that you have not seen. Space plays it.";
+  if (first === null) announceEnd();
+  else goTo(first, { chosen: null, playing, notice });
 }
 
 function describe() {

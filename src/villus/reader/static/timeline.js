@@ -4,7 +4,7 @@ import { declare } from "./commands.js";
 import { $, el, fill, onDrag, swatch } from "./dom.js";
 import { clockTime, eventColour, frameOf, goTo, showsSheet } from "./exam.js";
 import { lanesShown, stackedEvents } from "./lanes.js";
-import { store, update, watch } from "./store.js";
+import { modelHidden, store, update, watch } from "./store.js";
 import { clamp, dotted, number, title } from "./words.js";
 
 const NARROWEST = 10;
@@ -111,7 +111,9 @@ area.addEventListener(
 area.addEventListener("pointermove", (event) => {
   const image = imageUnder(event);
   const hover = Object.assign($("hover"), { hidden: false });
-  hover.textContent = dotted(`Frame ${number(frameOf(image))}`, clockTime(store.lanes.time[image]));
+  const motility = !modelHidden() && store.study.events[store.lanes.event[image]];
+  const time = clockTime(store.lanes.time[image]);
+  hover.textContent = dotted(`Frame ${number(frameOf(image))}`, time, motility && title(motility));
   hover.style.left = `${clamp(at(image + 0.5) + 8, 0, width - hover.offsetWidth)}px`;
 });
 area.addEventListener("pointerleave", () => ($("hover").hidden = true));
