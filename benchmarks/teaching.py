@@ -26,6 +26,7 @@ from villus.readings import EDITS_FILE
 from villus.studies import Edit, LabelEdit, LandmarkEdit, Study, open_studies
 from villus.studies.episodes import Episode, Listing
 from villus.tables import read_table
+from villus.teaching import Taught
 
 DRAWS = 5
 KEY_FRAMES = ("4ab", "4ff", "5a5")
@@ -99,7 +100,7 @@ def prepare(data: Path, work: Path, model: Model) -> list[Exam]:
 
 
 @contextmanager
-def taught_from(review: Review, work: Path, **options: list[str]) -> Iterator[villus.teaching.Taught]:
+def taught_from(review: Review, work: Path, **options: list[str]) -> Iterator[Taught]:
     """The edits and the model last as long as the block."""
     folders = list(dict.fromkeys(study.folder for study, _ in review))
     try:

@@ -1,14 +1,18 @@
-"""How many examples does a new event need? python benchmarks/teaching_events.py DATA --model MODEL
+"""How many examples does a new class need? python benchmarks/teaching_events.py DATA --model MODEL
 
-First, SEE-AI classes that are in none of our tasks, from so many frames. In our frames they only ever appear
-beside another lesion, so the frames that they must be told from show a lesion too. Then the lesions of `runs/`
-as new events, from so many patients. The second look's frozen features have seen no capsule frame, so "alone"
-is fair on any patient. The other figures are fair only if the first pass was never told of the class.
+First, SEE-AI classes from so many frames, with and without boxes. In our frames they only ever appear beside
+another lesion, so the frames that they must be told from show a lesion too. Then the erosions and ulcers of
+`runs/`, from so many patients. Only the second look's frozen backbone takes part. It has seen no capsule frame,
+so the figures are fair on any patient, and the same for every model that has it.
+
+`follicle_boxes.csv` is model-labelled: on every third `train` frame in which the clinicians named a lymph
+follicle, of the first 108, a box of 28 pixels on each follicle that could be made out.
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,51 +21,66 @@ from sklearn.metrics import roc_auc_score
 
 import villus
 from villus.cores import ordered_map
+from villus.imaging import find_field, read_image
 from villus.labels import Labels
-from villus.models import Floats, Looks, Model, embed_stills, look_at_stills
+from villus.labels.boxes import Box
+from villus.models import Looks, Model
+from villus.models.second_look import pool_patches
 from villus.tables import read_table
 from villus.teaching.examples import Examples, spaced
 from villus.teaching.memory import Memory
-from villus.teaching.new_classes import fit_new_class
+from villus.teaching.new_classes import fit_boxed_class, fit_new_class
+from villus.teaching.spots import CloseUp, seek
 
-CLASSES = {"lymph follicle": (5, 20, 100), "stenosis": (5, 20), "SMT": (5,)}
+CLASSES = {"lymph follicle": (20, 100), "stenosis": (5, 20)}
 DRAWS = 10
-OF_A_PATIENT = 25  # Frames of each of their labels.
+OF_A_PATIENT = 20  # Frames with the lesion, and as many normal ones.
 LEFT_OUT = 3  # Patients with the lesion, and twice as many without.
+NEW = "new"
 
 Rows = NDArray[np.int64]
+Marks = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Frames:
-    features: Floats
-    looks: Looks
+    close_ups: list[CloseUp]
     groups: NDArray[np.object_]
+    pooled: NDArray[np.float16]
 
-    def examples(self, rows: Rows, shows: NDArray[np.bool_]) -> Examples:
-        labels, groups = Labels(("event",), True, shows[rows, None].astype(np.int8)), self.groups[rows]
-        return Examples(
-            self.features[rows], labels, groups, groups, np.ones(len(rows), bool), self.looks.take(rows)
+    @classmethod
+    def of(cls, close_ups: list[CloseUp], groups: NDArray[np.object_]) -> "Frames":
+        return cls(
+            close_ups, groups, np.vstack([pool_patches(one.patches[None].astype("f4")) for one in close_ups])
         )
 
-    def aucs(
-        self, taught: Rows, tested: Rows, shows: NDArray[np.bool_], memory: Memory
-    ) -> tuple[float, float]:
-        """Of the first pass, and after the second look."""
-        first, final = fit_new_class(self.examples(taught, shows), 0, None, memory)
-        assert final
-        test = self.examples(tested, shows)
-        scores = first.logits(test.features), final.logits(test.described()[1])
-        return roc_auc_score(shows[tested], scores[0][:, 0]), roc_auc_score(shows[tested], scores[1][:, 0])
+    def examples(self, rows: Rows, shows: Marks) -> Examples:
+        """With a first pass that sees nothing."""
+        labels, groups = Labels((NEW,), True, shows[rows, None].astype(np.int8)), self.groups[rows]
+        nothing, close_ups = np.zeros((len(rows), 1), np.float32), [self.close_ups[row] for row in rows]
+        looks = Looks(nothing, nothing, self.pooled[rows])
+        return Examples(nothing, labels, groups, groups, np.ones(len(rows), bool), looks, close_ups)
 
-    def alone(self, taught: Rows, tested: Rows, shows: NDArray[np.bool_], memory: Memory) -> float:
-        """With nothing of the first pass."""
-        blind = replace(self, features=0 * self.features[:, :1])
-        return blind.aucs(taught, tested, shows, replace(memory, features=0 * memory.features[:, :1]))[1]
+    def auc(self, taught: Rows, tested: Sequence[Rows], shows: Marks, *, boxes: bool) -> list[float]:
+        examples, tests = self.examples(taught, shows), [self.examples(rows, shows) for rows in tested]
+        if boxes:
+            spot, _ = fit_boxed_class(examples, 0, None)
+            scores = [seek(spot, test.close_ups) for test in tests]
+        else:
+            _, head = fit_new_class(examples, 0, None, Memory(examples.features[:0]))
+            scores = [head.logits(test.described()[1]) for test in tests]
+        return [roc_auc_score(shows[rows], score[:, 0]) for rows, score in zip(tested, scores, strict=True)]
 
 
 def spread(scores: Sequence[float]) -> str:
     return f"{np.mean(scores):.2f} ({min(scores):.2f} to {max(scores):.2f})"
+
+
+def boxes_in(path: Path) -> dict[str, list[Box]]:
+    cells, boxes = read_table(path, "path").cells, defaultdict(list)
+    for row, name in enumerate(cells["path"]):
+        boxes[name].append(Box(NEW, *(float(cells[edge][row]) for edge in Box._fields[1:])))
+    return boxes
 
 
 def by_examples(data: Path, model: Model) -> None:
@@ -72,57 +91,64 @@ def by_examples(data: Path, model: Model) -> None:
     theirs = dict(zip(provenance["path"], provenance["source_labels"], strict=True))
     table = table.take(np.array(["seeai" in path and bool(theirs[path]) for path in table.paths]))
     rare = np.array([any(name in theirs[path].split("|") for name in CLASSES) for path in table.paths])
-    table = table.take(rare | (table.split == "val") | (np.arange(len(table)) % 20 == 0))
-    features = embed_stills(model, table.files()).astype(np.float32)
-    frames, memory = Frames(features, look_at_stills(model, table.files()), table.groups), Memory.of(model)
-    val, rng = table.split == "val", np.random.default_rng(0)
-    for name, sizes in CLASSES.items():
+    table = table.take(rare | (table.split == "val") | (np.arange(len(table)) % 12 == 0))
+    boxes = boxes_in(Path(__file__).with_name("follicle_boxes.csv"))
+
+    def close_up(path: str) -> CloseUp:
+        lens = find_field([image := read_image(data / path)])
+        return CloseUp.of(model, lens.view(image, model.record.second_look.side), lens, boxes.get(path, ()))
+
+    frames = Frames.of(list(ordered_map(close_up, table.paths)), table.groups)
+    val, boxed = table.split == "val", np.array([path in boxes for path in table.paths])
+    rng, near = np.random.default_rng(0), np.isin(table.groups, table.groups[boxed])
+    trials = [(name, size, False) for name, sizes in CLASSES.items() for size in sizes]
+    for name, size, with_boxes in [("lymph follicle", 5, True), ("lymph follicle", 20, True), *trials]:
         shows = np.array([name in theirs[path].split("|") for path in table.paths])
-        for size in sizes:
-            scores = []
-            for _ in range(DRAWS):
-                rows = np.concatenate(
-                    [rng.choice(np.flatnonzero(side & ~val), size, False) for side in (shows, ~shows)]
-                )
-                trial = rows, np.flatnonzero(val), shows, memory
-                scores.append((*frames.aucs(*trial), frames.alone(*trial)))
-            first, final, alone = map(spread, zip(*scores, strict=True))
-            print(
-                f"{name}, {size} examples, on {(shows & val).sum()} of {val.sum()} frames: first pass {first}, "
-                f"after the second look {final}, its features alone {alone}",
-                flush=True,
-            )
+        pools = (boxed, near & ~shows) if with_boxes else (shows & ~val, ~shows & ~val)
+        tested = [np.flatnonzero(rows) for rows in ((val, ~val & ~near) if with_boxes else (val,))]
+        draws = (
+            np.concatenate([rng.choice(np.flatnonzero(pool), size, False) for pool in pools])
+            for _ in range(DRAWS)
+        )
+        scores = np.transpose([frames.auc(rows, tested, shows, boxes=with_boxes) for rows in draws])
+        for rows, column in zip(tested, scores, strict=True):
+            where = f"{shows[rows].sum()} of {len(rows)} {table.split[rows[0]]} frames"
+            print(f"{name}, {size} examples, boxes {with_boxes}: AUC {spread(column)} on {where}", flush=True)
 
 
 def by_patients(data: Path, model: Model) -> None:
-    runs = read_table(data / "runs.csv", "group").cells
-    groups, labels, looks, kept = np.array(runs["group"], object), np.array(runs["findings"]), [], []
+    runs, boxes = read_table(data / "runs.csv", "group").cells, boxes_in(data / "boxes.csv")
+    groups, labels, close_ups, kept = np.array(runs["group"], object), np.array(runs["findings"]), [], []
+    paths = [
+        f"frames/kvasir/{group}_{frame}.jpg"
+        for group, frame in zip(groups, runs["source_frame"], strict=True)
+    ]
     for group in dict.fromkeys(groups):
         own = np.flatnonzero(groups == group)
-        kinds = (np.flatnonzero(labels[own] == label) for label in ("none", "erosion_ulcer"))
-        numbers = np.sort(np.concatenate([spaced(kind, OF_A_PATIENT) for kind in kinds]))
+        kinds = labels[own] == "none", (labels[own] == "erosion_ulcer") & [paths[row] in boxes for row in own]
         with villus.open_exam(data / "runs" / f"{group}.mp4") as exam:
-            views = [exam.view(frame, model.record.second_look.side) for frame in numbers.tolist()]
-        looks += ordered_map(model.second_look.look, views)
-        kept += own[numbers].tolist()
-    groups, shows = groups[kept], labels[kept] != "none"
-    frames = Frames(np.zeros((len(kept), 1), np.float32), Looks.join(looks, looks[0].logits.shape[1]), groups)
-    memory, rng = (
-        Memory(frames.features[:0]),
-        np.random.default_rng(0),
-    )  # It would hold frames of these patients.
-    ill, well = sorted(set(groups[shows])), sorted(set(groups) - set(groups[shows]))
-    scores = []
-    for _ in range(4 * DRAWS):
+            for frame in np.sort(
+                np.concatenate([spaced(np.flatnonzero(kind), OF_A_PATIENT) for kind in kinds])
+            ):
+                view = exam.view(int(frame), model.record.second_look.side)
+                close_ups.append(CloseUp.of(model, view, exam.field, boxes.get(paths[own[frame]], ())))
+                kept.append(own[frame])
+    groups, shows, rng = groups[kept], labels[kept] != "none", np.random.default_rng(0)
+    frames, ill, well = (
+        Frames.of(close_ups, groups),
+        sorted(set(groups[shows])),
+        sorted(set(groups) - set(groups[shows])),
+    )
+    scores = defaultdict(list)
+    for _ in range(DRAWS):
         with_it, without = rng.permutation(ill), rng.permutation(well)
         tested = np.flatnonzero(np.isin(groups, [*with_it[-LEFT_OUT:], *without[-2 * LEFT_OUT :]]))
-        pairs = range(1, len(ill) - LEFT_OUT + 1)
-        reviews = (np.flatnonzero(np.isin(groups, [*with_it[:count], *without[:count]])) for count in pairs)
-        scores.append([frames.alone(rows, tested, shows, memory) for rows in reviews])
-    for count, column in enumerate(np.transpose(scores), 1):
-        print(
-            f"Erosion or ulcer, {count} patients with it and {count} without: AUC {column.mean():.3f}, {spread(column)}"
-        )
+        for count in range(1, len(ill) - LEFT_OUT + 1):
+            rows = np.flatnonzero(np.isin(groups, [*with_it[:count], *without[:count]]))
+            for with_boxes in (True, False):
+                scores[with_boxes, count] += frames.auc(rows, [tested], shows, boxes=with_boxes)
+    for (with_boxes, count), column in sorted(scores.items()):
+        print(f"{count} of {len(ill)} patients, boxes {with_boxes}: {np.mean(column):.3f}, {spread(column)}")
 
 
 if __name__ == "__main__":

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.looks import spotted_exam, with_second_look
+from support.looks import SPOT, spotted_exam, with_second_look
 from support.studies import Shot, drawn_exam, rows, standard_shots, summary
 
 import villus
 from villus.labels import Labels, LabelTable
 from villus.models import log_odds, save_model
 from villus.models.record import MEMORY_FILE
-from villus.studies import LabelEdit, LandmarkEdit, SignEdit, undo
+from villus.studies import LabelEdit, LandmarkEdit, NewFindingEdit, SignEdit, undo
 from villus.studies.episodes import Listing
 from villus.teaching.memory import Memory, remember, with_memory
 
@@ -267,6 +267,32 @@ def test_an_event_that_only_the_second_look_sees_is_learnt_on_its_features(tiny_
     monkeypatch.undo()
     stills = [tmp_path / "exams" / "e1" / f"{image}.png" for image in (11, 12)]
     assert villus.classify(stills, model=taught).labels("spot") == ["none", "spot"]
+
+
+def test_a_new_finding_with_boxes_is_sought_among_the_patches(tiny_model, tmp_path):
+    for exam, images in enumerate([(5, 15, 25), (12, 30)]):
+        spotted_exam(
+            tmp_path / "exams" / f"e{exam}", 40 + exam, spots=images, blue=dict.fromkeys(images, 100)
+        )
+    model = with_second_look(tiny_model, tmp_path / "looking")
+    first, other = (
+        one.open() for one in villus.analyze(tmp_path / "exams", out=tmp_path / "out", model=model).studies
+    )
+    for frame in (5, 15, 25):
+        first.edit(NewFindingEdit(label="nodule", frame=frame, box=SPOT))
+    taught = villus.teach(first.folder, out=tmp_path / "a").model
+    other.edit(LabelEdit(task="findings", label="none", start=0, end=9))
+    again = villus.teach(other.folder, out=tmp_path / "b", model=taught).model  # The boxes are in the model.
+    for one in (taught, again):
+        assert list(one.look_heads["findings"].spots) == ["nodule"]
+        villus.rescore(other.folder, model=one)
+        found = listed(other, "nodule")
+        assert sorted(episode.best_frame for episode in found) == [12, 30]
+        assert np.abs(np.subtract(found[0].box, SPOT)).max() <= 8
+    stills = villus.classify([tmp_path / "exams" / "e1" / f"{image}.png" for image in (11, 12)], model=again)
+    assert stills.labels("findings") == ["none", "nodule"] and tuple(stills.boxes["nodule"][1]) in {
+        one.box for one in found
+    }
 
 
 def test_a_correction_has_its_whole_say_after_a_second_look(tiny_model, tmp_path):

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from villus.labels import Labels
 from villus.models import Floats, Looks
+from villus.teaching.spots import CloseUp
 
 _ONE_EXAM = 30
 """However many frames an exam has of a class, they count as fewer than this: they repeat each other."""
-
-Rows = NDArray[np.int64] | NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Examples:
     """The rows that had a second look."""
     looks: Looks
     """Of those rows."""
+    close_ups: list[CloseUp | None]
+    """Taken only if a new class has boxes."""
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -47,6 +49,7 @@ class Examples:
             self.sources[rows],
             self.looked[rows],
             self.looks.take(rows[self.looked]),
+            list(compress(self.close_ups, rows)),
         )
 
     def over(self, classes: Sequence[str]) -> "Examples":
@@ -61,6 +64,13 @@ class Examples:
         if self.looks.features is None:
             return rows, own
         return rows, np.hstack([own, self.looks.features[self.looks.described]], dtype=np.float32)
+
+    def boxed(self, label: str) -> NDArray[np.int64]:
+        """The rows that show this class, and have a box on it."""
+        shown = np.flatnonzero(self.labels.values[:, self.labels.classes.index(label)] == 1)
+        return np.array(
+            [row for row in shown if (one := self.close_ups[row]) and label in one.boxed], np.int64
+        )
 
     def evidence(self) -> Floats:
         """(rows, classes): what each label is worth. One alone is worth about 1, and an unknown one 0."""
@@ -86,6 +96,7 @@ class Examples:
             np.concatenate([part.sources for part in parts]),
             np.concatenate([part.looked for part in parts]),
             Looks.join([part.looks for part in parts], parts[0].looks.logits.shape[1]),
+            [one for part in parts for one in part.close_ups],
         )
 
 

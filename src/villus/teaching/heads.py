@@ -1,6 +1,7 @@
 """Fit one task's head: corrections to the classes that the untaught model has, and any new classes."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from villus.teaching.calibration import unproven_classes
 from villus.teaching.corrections import correct_exclusive, correct_finding
 from villus.teaching.examples import Examples
 from villus.teaching.memory import Memory
-from villus.teaching.new_classes import fit_new_class
+from villus.teaching.new_classes import fit_boxed_class, fit_new_class
+from villus.teaching.spots import seek
 
 _NOMINATED = 1.0  # In log-odds: so far under its threshold, a frame still gets a second look in most exams.
 _ABSENT = -30
@@ -95,7 +97,11 @@ class HeadFitter:
             model = replace(
                 self.base, record=record, look_heads={self.name: taught.look} if taught.look else {}
             )
-            looks = model.with_teaching(examples.looks, examples.features[examples.looked])
+            frames = list(compress(examples.close_ups, examples.looked))
+            looks = replace(
+                examples.looks, spots={key: seek(spot, frames) for key, spot in model.spots.items()}
+            )
+            looks = model.with_teaching(looks, examples.features[examples.looked])
             final = log_odds(after_look(self.name, task, second, first[examples.looked], looks))
             final -= log_odds(least_listed(self.name, task, second))
             judged = looked_for(self.name, task, second)
@@ -117,7 +123,7 @@ class HeadFitter:
         values, evidence, bars = examples.labels.values, examples.evidence(), task.thresholds or 0.5
         weight, bias = old.head.weight.copy(), old.head.bias.copy()
         look_weight = np.zeros((len(bias), examples.described()[1].shape[1]), np.float32)
-        look_bias, taught_looks = np.zeros_like(bias), []
+        look_bias, taught_looks, spots = np.zeros_like(bias), [], {}
         bars = log_odds(np.array(bars, np.float32))
         # A lesion must pass both networks to be listed, and a false alarm need fail only the last.
         margins = log_odds(self.old_chances(examples))
@@ -143,12 +149,18 @@ class HeadFitter:
                     # The mean of the two networks would halve the correction.
                     look_weight[place, :own], look_bias[place] = change.weight[0] / 2, change.bias[0] / 2
             elif not is_old:
-                first, final = fit_new_class(examples, place, background, self.memory)
+                spot = fit_boxed_class(examples, place, background)
+                first, final = fit_new_class(examples, place, background, self.memory, pooled=not spot)
                 weight[place], bias[place] = first.weight[0], first.bias[0]
-                if final:
-                    look_weight[place], look_bias[place] = final.weight[0], final.bias[0] - first.bias[0]
+                if spot:
+                    spots[label], look_bias[place] = spot
+                elif final:
+                    look_weight[place], look_bias[place] = final.weight[0], final.bias[0]
+                if spot or final:  # The look has the last word, so the first pass's is taken out again.
                     look_weight[place, :own] -= first.weight[0]
+                    look_bias[place] -= first.bias[0]
                     taught_looks.append(label)
-        look = LookHead(look_weight if taught_looks else look_weight[:, :own], look_bias, True)
+        is_wide = len(taught_looks) > len(spots)
+        look = LookHead(look_weight if is_wide else look_weight[:, :own], look_bias, True, spots)
         task = task.model_copy(update={"taught_looks": tuple(taught_looks)})
-        return TaughtHead(task, Head(weight, bias, True), look if look_weight.any() else None)
+        return TaughtHead(task, Head(weight, bias, True), look if look_weight.any() or spots else None)

@@ -18,6 +18,7 @@ from villus.teaching.left_out import LeftOut
 from villus.teaching.memory import Memory
 from villus.teaching.origin import heads_of
 from villus.teaching.sources import Source
+from villus.teaching.spots import FEWEST_BOXED
 from villus.teaching.tasks import check_teachable, with_tasks_of
 
 Outcome = Literal["taught", "worse", "unchecked", "unteachable", "no_labels"]
@@ -62,7 +63,7 @@ class Learner:
         """From the source's labels and `earlier` ones. The user may have `named` the task, or `forced` it."""
         parts = [earlier] if earlier else []
         if task in self.source.tasks:
-            parts.append(self.source.examples(task, self.progress))
+            parts.append(self.source.examples(task, self.progress, closely=_has_boxes(earlier)))
         labelled = self.source.labelled(task) + len(earlier or ())
         if not parts:
             report = TaskReport(0, 0, "", outcome="no_labels", note=f"'{task}' has no labels any more.")
@@ -109,7 +110,9 @@ class Learner:
         labels, old, background = examples.labels, self.base.tasks.get(task), None
         new_classes = [name for name in labels.classes if not old or name not in old.classes]
         if labels.multi_label:
-            background = self.source.background(task, self.progress, looks=bool(new_classes))
+            background = self.source.background(
+                task, self.progress, looks=bool(new_classes), closely=_has_boxes(examples)
+            )
         fitter = HeadFitter(self.base, self.memory, task)
         head, notes = fitter.fit(examples, background), []
         report = replace(report, measure="macro AUC" if labels.multi_label else "mean recall")
@@ -118,6 +121,12 @@ class Learner:
             notes.append(
                 f"Too few frames of {', '.join(unseen)} could be had for a second look, so the first pass alone "
                 "looks for that. Point the studies to their exams, and teach again."
+            )
+        spots = head.look.spots if head.look else {}
+        if task == "findings" and (unboxed := [name for name in head.task.taught_looks if name not in spots]):
+            notes.append(
+                f"{', '.join(unboxed)}: learnt from whole frames. A small lesion is learnt far better from boxes: "
+                f"draw one on {FEWEST_BOXED} of its findings or more."
             )
         if examples.exams < 2:
             notes.append(
@@ -139,18 +148,17 @@ class Learner:
             head = TaughtHead(record, calibrated)
         if harm:
             notes.insert(0, f"'{task}' is left untaught: {harm}.")
-        elif not left_out.figures.main:
-            notes.append(
-                f"No class of '{task}' has frames both with it and without, so its accuracy is unknown."
-            )
+        figures = left_out.figures
+        was, now = left_out.compared or (None, figures and figures.main)
+        if not now:
+            notes.append(f"No class of '{task}' is labelled in enough exams, so its accuracy is unknown.")
+        for name in new_classes if was and labels.multi_label else ():
+            if figures and (auc := figures.classes[name].auc):
+                notes.append(f"The new class {name} has an AUC of {auc} on left-out exams.")
         report = replace(
-            report,
-            old=left_out.old_figures and left_out.old_figures.main,
-            new=left_out.figures.main,
-            outcome="worse" if harm else "taught",
-            note=" ".join(notes),
+            report, old=was, new=now, outcome="worse" if harm else "taught", note=" ".join(notes)
         )
-        return Learnt(report, replace(head, accuracy=left_out.figures.model_dump()), None, landmarks)
+        return Learnt(report, replace(head, accuracy=figures and figures.model_dump()), None, landmarks)
 
     def _untaught(self, task: str, report: TaskReport, kept: Examples | None) -> Learnt:
         landmarks = (self._measure_untaught() or self.base.record.landmarks) if task == "organ" else None
@@ -162,6 +170,10 @@ class Learner:
         head = self.base.heads["organ"]
         exams = ((study, head.probabilities(study.features())) for study in self.studies)
         return measure_left_out(self.base, self.base.tasks["organ"], head, exams)
+
+
+def _has_boxes(examples: Examples | None) -> bool:
+    return bool(examples and any(one and one.boxed for one in examples.close_ups))
 
 
 def _right(measured: LandmarkMeasurement | None) -> int:

@@ -1,14 +1,14 @@
 """Compare a taught head with the untaught one, on exams that are left out of its fit in turn."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from villus.evaluation.metrics import TaskFigures, measure
-from villus.labels import LabelTable, fold_by_patient
+from villus.evaluation.metrics import Estimate, TaskFigures, measure
+from villus.labels import UNKNOWN, LabelTable, fold_by_patient
 from villus.models import Floats
 from villus.studies import Study
 from villus.teaching.examples import Examples
@@ -30,8 +30,10 @@ class LeftOut:
     """For each fold."""
     old: Floats | None
     new: Floats
-    figures: TaskFigures
-    old_figures: TaskFigures | None
+    figures: TaskFigures | None
+    """None if no exam could be tested."""
+    compared: tuple[Estimate, Estimate] | None
+    """The untaught head's main figure and the taught one's. Of several classes at once, only the old ones count."""
 
     @classmethod
     def of(cls, fitter: HeadFitter, examples: Examples, background: Examples | None) -> "LeftOut":
@@ -39,25 +41,35 @@ class LeftOut:
         labels, exams = examples.labels, examples.sources
         table = LabelTable(Path(), exams, exams, exams, {fitter.name: labels})
         folds = fold_by_patient(table, min(_FOLDS, examples.exams))
-        heads, new = [], np.zeros(labels.values.shape, np.float32)
+        heads, new, values = [], np.zeros(labels.values.shape, np.float32), labels.values.copy()
+        before = fitter.base.tasks.get(fitter.name)
+        is_old = np.isin(labels.classes, before.classes if before else ())
         for fold in range(folds.max() + 1):
-            own = examples.take(folds == fold)
+            own, others = examples.take(folds == fold), examples.take(folds != fold)
             rest = background and background.take(
                 ~np.isin(background.sources.astype(str), own.sources.astype(str))
             )
-            heads.append(fitter.fit(examples.take(folds != fold), rest))
+            heads.append(fitter.fit(others, rest))
             new[folds == fold] = fitter.chances(heads[-1], own)
-        old = fitter.old_chances(examples) if fitter.name in fitter.base.tasks else None
-        old_figures = None if old is None else measure(labels, old, exams)
-        return cls(examples, folds, heads, old, new, measure(labels, new, exams), old_figures)
+            if labels.multi_label:  # A new class cannot be tested on the only exams that show it.
+                values[np.ix_(folds == fold, ~is_old & ~(others.labels.values == 1).any(axis=0))] = UNKNOWN
+        old, compared = fitter.old_chances(examples) if before else None, None
+        tested = replace(labels, values=values)
+        shared = replace(labels, values=np.where(is_old | (not labels.multi_label), values, UNKNOWN))
+        if old is not None and shared.known.any():
+            was, now = (measure(shared, chances, exams).main for chances in (old, new))
+            compared = (was, now) if was and now else None
+        figures = measure(tested, new, exams) if tested.known.any() else None
+        return cls(examples, folds, heads, old, new, figures, compared)
 
     def harm(self) -> str | None:
         """How the taught head is worse than the untaught one, if it is."""
-        if self.old is None or not self.old_figures:
+        if self.old is None or not self.figures:
             return None
-        old, new = self.old_figures.main, self.figures.main
-        if old and new and new.value < old.value - _CHANCE:
-            return f"its {self.figures.main_name} on left-out exams falls from {old.value:.3f} to {new.value:.3f}"
+        if self.compared:
+            old, new = (one.value for one in self.compared)
+            if new < old - _CHANCE:
+                return f"its {self.figures.main_name} on left-out exams falls from {old:.3f} to {new:.3f}"
         labels = self.examples.labels
         for name, values, was, now in zip(
             labels.classes, labels.values.T, self.old.T, self.new.T, strict=True

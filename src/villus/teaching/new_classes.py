@@ -1,5 +1,7 @@
 """Learn a class that the untaught model lacks, for the first pass and for the second look."""
 
+from itertools import compress
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from villus.teaching.calibration import FALSE_ALARMS
 from villus.teaching.examples import Examples
 from villus.teaching.memory import Memory
 from villus.teaching.regression import fit_linear, log_loss
+from villus.teaching.spots import FEWEST_BOXED, fit_spot, seek
 
 _PENALTY = 0.12  # For each feature.
 _STEPS = 60
@@ -18,9 +21,9 @@ _UNSURE = 0.5  # What a frame that merely may be taken to lack the class is wort
 
 
 def fit_new_class(
-    examples: Examples, place: int, background: Examples | None, memory: Memory
+    examples: Examples, place: int, background: Examples | None, memory: Memory, *, pooled: bool = True
 ) -> tuple[Head, Head | None]:
-    """A head on the trunk's features and, given enough second looks, one on those and the look's together.
+    """A head on the trunk's features and, if `pooled` and there are enough looks, one on those and the look's.
 
     Each lists a frame from a probability of a half. Unlabelled and remembered frames stand for frames without it.
     """
@@ -31,7 +34,7 @@ def fit_new_class(
     first = _fit(own, values, worth, usual, memory.features, [own.shape[1]])
 
     rows, both = examples.described()
-    if not (values[rows] == 1).any():
+    if not (pooled and (values[rows] == 1).any()):
         return first, None
     usual = background.described()[1] if background and background.looks.described.any() else both[:0]
     remembered = both[:0]
@@ -65,16 +68,45 @@ def _fit(
     penalty = np.repeat(np.array(blocks, np.float32), blocks) * len(blocks) * _PENALTY
     head = fit_linear(points, lambda logits: log_loss(logits, targets, weights, True), 1, penalty, _STEPS)
 
-    # The bar lets few of the clinic's other frames through, but stays well under the examples themselves.
     near = np.concatenate([denied, usual])
-    quiet = head.logits(near if len(near) >= _FEWEST_OTHERS else points[len(shown) :])[:, 0]
-    middle, typical = np.median(quiet), np.median(head.logits(shown))
-    gap = max(typical - middle, 1e-6)
+    quiet = near if len(near) >= _FEWEST_OTHERS else points[len(shown) :]
+    scale, bar = _scale_and_bar(*(head.logits(some)[:, 0] for some in (shown, quiet, denied)))
+    return Head(head.weight * scale, (head.bias - bar) * scale)
+
+
+def fit_boxed_class(
+    examples: Examples, place: int, background: Examples | None
+) -> tuple[Floats, float] | None:
+    """One of `LookHead.spots` and its bias, if the class has enough boxes, and enough frames without it."""
+    label, values, frames = (
+        examples.labels.classes[place],
+        examples.labels.values[:, place],
+        examples.close_ups,
+    )
+    rows, denied = examples.boxed(label), list(compress(frames, values == 0))
+    quiet = [*denied, *(background.close_ups if background else ())]
+    others = [one.patches for one in quiet if one and one.patches is not None]
+    if len(rows) < FEWEST_BOXED or len(others) < _FEWEST_OTHERS:
+        return None
+    boxed = np.stack([one.boxed[label] for row in rows if (one := frames[row])])
+    spot = fit_spot(boxed, examples.evidence()[rows, place], others)
+    shown, usual, lacking = (
+        seek(spot, some)[:, 0] for some in ([frames[row] for row in rows], quiet, denied)
+    )
+    shown = np.where(np.isnan(shown), boxed[:, :-1] @ spot[:-1], shown)
+    scale, bar = _scale_and_bar(shown, usual[~np.isnan(usual)], lacking[~np.isnan(lacking)])
+    return np.r_[spot[:-1] * scale, spot[-1]], float(-bar * scale)
+
+
+def _scale_and_bar(shown: Floats, quiet: Floats, denied: Floats) -> tuple[np.float32, np.float32]:
+    """The bar lets few of the clinic's `quiet` frames through, but stays well under the examples themselves."""
+    middle = np.median(quiet)
+    gap = max(np.median(shown) - middle, 1e-6)
     bar = np.clip(np.quantile(quiet, 1 - FALSE_ALARMS), middle + gap / 2, middle + gap * 3 / 4)
     if len(denied):  # Unlabelled frames may show the class, and so cannot raise it further. Denied ones can.
-        highest, lowest = np.quantile(head.logits(denied), 0.99), np.quantile(head.logits(shown), 0.1)
+        highest, lowest = np.quantile(denied, 0.99), np.quantile(shown, 0.1)
         if highest < lowest:
             bar = max(bar, (highest + lowest) / 2)
     deviation = 1.48 * np.median(np.abs(quiet - middle))
-    scale = np.float32(min(_TYPICAL / (middle + gap - bar), _SPREAD / max(deviation, 1e-6)))
-    return Head(head.weight * scale, (head.bias - np.float32(bar)) * scale)
+    scale = min(_TYPICAL / max(middle + gap - bar, 1e-6), _SPREAD / max(deviation, 1e-6))
+    return np.float32(scale), np.float32(bar)

@@ -18,6 +18,7 @@ from villus.studies import Study
 from villus.studies.model_store import find_model
 from villus.teaching.examples import Examples
 from villus.teaching.heads import TaughtHead
+from villus.teaching.spots import CloseUp
 
 ORIGIN_FILE = "taught.safetensors"
 
@@ -69,6 +70,11 @@ class Origin:
         for task, listed in contents.examples.items():
             own = under(f"examples:{task}:")
             groups, sources = np.array(listed.exams, object).reshape(-1, 2)[own["exam"]].T
+            close_ups: list[CloseUp | None] = [None] * len(groups)
+            for name, inside in under(f"boxed:{task}:").items():
+                row, label = name.split(":")
+                earlier = close_ups[int(row)] or CloseUp(None)
+                close_ups[int(row)] = CloseUp(None, earlier.boxed | {label: inside})
             examples[task] = Examples(
                 own["features"].astype(np.float32),
                 Labels(listed.classes, listed.multi_label, own["labels"]),
@@ -76,6 +82,7 @@ class Origin:
                 sources,
                 own["looked"],
                 Looks(**under(f"looks:{task}:")),
+                close_ups,
             )
         return cls(untaught, examples)
 
@@ -100,6 +107,11 @@ class Origin:
                 f"looks:{task}:logits": one.looks.logits,
                 f"looks:{task}:boxes": one.looks.boxes,
             }
+            for row, close_up in enumerate(one.close_ups):
+                if close_up:
+                    arrays |= {
+                        f"boxed:{task}:{row}:{label}": inside for label, inside in close_up.boxed.items()
+                    }
             if one.looks.features is not None:
                 arrays[f"looks:{task}:features"] = one.looks.features
         contents = _Contents(untaught=model.record, hash=model.hash, examples=listed)
