@@ -199,7 +199,10 @@ def test_a_head_that_is_worse_on_left_out_exams_is_used_only_on_request(cli, mod
 def test_none_of_these_counts_in_every_exam_and_one_bad_task_stops_no_other(out, studies, tmp_path):
     studies[0].edit(WORM).edit(LabelEdit(task="seed", label="seed", start=3, end=3, present=False))
     studies[1].edit(LabelEdit(task="worm", label="none", start=90, end=99))
-    tasks = villus.teach(out, out=tmp_path / "taught").tasks
+    studies[2].edit(NewFindingEdit(label="varix", frame=7)).edit(NewFindingEdit(label="blood", frame=62))
+    taught = villus.teach(out, out=tmp_path / "taught")
+    tasks = taught.tasks
+    assert "varix" in tasks["findings"].note and taught.model.tasks["findings"].classes == ("blood", "polyp")
     assert (tasks["worm"].outcome, tasks["worm"].exams, tasks["worm"].labelled) == ("taught", 2, 14)
     assert tasks["seed"].outcome == "unteachable" and "nothing to tell apart" in tasks["seed"].note
 

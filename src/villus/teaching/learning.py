@@ -7,20 +7,27 @@ from typing import Literal
 from villus.errors import TableError
 from villus.evaluation.landmarks_measuring import measure_left_out
 from villus.evaluation.metrics import Estimate
+from villus.labels import Labels
 from villus.models import Model
 from villus.models.record import LandmarkMeasurement
 from villus.progress import Progress
 from villus.studies import Study
 from villus.teaching.calibration import calibrate, unproven_classes
 from villus.teaching.examples import Examples
+from villus.teaching.from_studies import Reviews
+from villus.teaching.from_table import TableLabels
 from villus.teaching.heads import HeadFitter, TaughtHead
 from villus.teaching.left_out import LeftOut
 from villus.teaching.memory import Memory
 from villus.teaching.origin import heads_of
-from villus.teaching.sources import Source
 from villus.teaching.spots import FEWEST_BOXED
 from villus.teaching.tasks import check_teachable, with_tasks_of
 
+_FEWEST_FRAMES = (
+    3  # Of a new class of finding. Readers give rare types in passing, and one frame teaches nothing.
+)
+
+Source = Reviews | TableLabels
 Outcome = Literal["taught", "worse", "unchecked", "unteachable", "no_labels"]
 
 
@@ -77,6 +84,9 @@ class Learner:
             return self._untaught(task, replace(report, outcome="unteachable", note=str(error)), kept)
         learnt = self._fit(task, examples, report)
         report = learnt.report
+        if rare := self._too_rare(task, kept.labels):
+            note = f"{report.note} Not taught, with under {_FEWEST_FRAMES} frames each: {', '.join(rare)}."
+            report = replace(report, note=note.strip())
         if task == "organ" and self.studies and examples.exams < 2 and not named:
             note = (
                 "'organ' is left untaught: one exam cannot show whether the landmarks of others would gain. "
@@ -91,18 +101,26 @@ class Learner:
             )
         return replace(learnt, report=replace(report, outcome="taught"), examples=kept)
 
+    def _too_rare(self, task: str, labels: Labels) -> list[str]:
+        if task != "findings" or task not in self.base.tasks:
+            return []
+        rare = (name for name, count in _counts(labels).items() if 0 < count < _FEWEST_FRAMES)
+        return [name for name in rare if name not in self.base.tasks[task].classes]
+
     def _over_classes(self, task: str, kept: Examples) -> Examples:
         """Over the untaught task's classes, and the new ones that a frame shows: a denial alone teaches none."""
         old, labels = self.base.tasks.get(task), kept.labels
         shown = [
-            name for name, values in zip(labels.classes, labels.values.T, strict=True) if (values == 1).any()
+            name
+            for name, count in _counts(labels).items()
+            if count and name not in self._too_rare(task, labels)
         ]
         labels = with_tasks_of(self.base, {task: labels.over(shown)}, len(kept))[task]
         multi_label = old.multi_label if old else labels.multi_label
         examples = replace(kept, labels=replace(kept.labels, multi_label=multi_label)).over(labels.classes)
         if not examples:
             raise TableError(
-                f"'{task}' has only denials of a class that no frame shows. Label some that show it."
+                f"'{task}' has too little to learn from: a new class needs {_FEWEST_FRAMES} frames that show it."
             )
         return examples
 
@@ -126,7 +144,7 @@ class Learner:
         if task == "findings" and (unboxed := [name for name in head.task.taught_looks if name not in spots]):
             notes.append(
                 f"{', '.join(unboxed)}: learnt from whole frames. A small lesion is learnt far better from boxes: "
-                f"draw one on {FEWEST_BOXED} of its findings or more."
+                f"draw one on {FEWEST_BOXED} of its findings or more, and keep their exams within reach."
             )
         if examples.exams < 2:
             notes.append(
@@ -170,6 +188,10 @@ class Learner:
         head = self.base.heads["organ"]
         exams = ((study, head.probabilities(study.features())) for study in self.studies)
         return measure_left_out(self.base, self.base.tasks["organ"], head, exams)
+
+
+def _counts(labels: Labels) -> dict[str, int]:
+    return dict(zip(labels.classes, (labels.values == 1).sum(axis=0).tolist(), strict=True))
 
 
 def _has_boxes(examples: Examples | None) -> bool:

@@ -12,8 +12,8 @@ from villus.labels import UNKNOWN, LabelTable, fold_by_patient
 from villus.models import Floats
 from villus.studies import Study
 from villus.teaching.examples import Examples
+from villus.teaching.from_studies import source_of
 from villus.teaching.heads import HeadFitter, TaughtHead
-from villus.teaching.sources import source_of
 
 _FOLDS = 4
 _CHANCE = 0.005  # A fall of the main figure that is not yet called worse.

@@ -7,7 +7,7 @@ import numpy as np
 from villus.labels import UNKNOWN, Labels
 from villus.models import Model
 from villus.teaching.examples import spaced
-from villus.teaching.sources import Reviews
+from villus.teaching.from_studies import Reviews
 
 _LOOKED_AT = 40_000
 _SUGGESTED = 12

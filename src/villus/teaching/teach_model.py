@@ -18,10 +18,11 @@ from villus.studies import Study, open_studies
 from villus.studies.model_store import chosen_model, find_model
 from villus.tables import plain_name
 from villus.teaching.examples import Examples
-from villus.teaching.learning import Learner, TaskReport
+from villus.teaching.from_studies import Reviews
+from villus.teaching.from_table import TableLabels
+from villus.teaching.learning import Learner, Source, TaskReport
 from villus.teaching.memory import Memory
 from villus.teaching.origin import Origin, before_earlier_teaching, heads_of, save_taught, taught_tasks
-from villus.teaching.sources import Reviews, Source, TableLabels
 from villus.teaching.suggestions import Suggestion, suggest
 
 _UNFAMILIAR_SHARE = 0.05

@@ -1,4 +1,4 @@
-"""Examples from reviewed studies, or from a label table."""
+"""Examples from reviewed studies."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -7,24 +7,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from villus.cores import ordered_map
 from villus.errors import ExamError, StudyError
-from villus.imaging import find_field, read_image
-from villus.labels import Labels, LabelTable, patient_key
-from villus.labels.boxes import BOXES, Box, parse_boxes
+from villus.labels import Labels
+from villus.labels.boxes import Box
 from villus.labels.reviews import named_in, review_labels
 from villus.measures import merge_gap
-from villus.models import Looks, Model, embed_stills, look_at_stills, looked_for
+from villus.models import Looks, Model
 from villus.pipeline.spare_looks import looks_covering
 from villus.progress import Progress
 from villus.studies import Study
 from villus.teaching.examples import Examples, spaced, thinned
+from villus.teaching.sampling import (
+    MOST,
+    MOST_CLOSE_UPS,
+    MOST_LOOKS,
+    for_close_ups,
+    has_new,
+    new_boxes,
+    no_looks,
+    wants_looks,
+)
 from villus.teaching.spots import CloseUp
 
-_MOST = 10_000  # Examples of one task. Neighbouring frames repeat each other, so more would add only time.
-_MOST_LOOKS = 400
 _MOST_JUDGED = 2000  # The frames on which episodes were judged have had their look already.
-_MOST_CLOSE_UPS = 100  # Of boxed frames, of other labelled ones, and of unlabelled ones.
 _BACKGROUND = 2000
 _LOOKED_OF_BACKGROUND = 8  # One in so many.
 
@@ -75,14 +80,14 @@ class Reviews:
             for study, labels in zip(self.studies, self.labels, strict=True)
             if task in labels
         ]
-        parts, boxes = [], [_new_boxes(self.model, task, _boxes_in(study)) for study, _ in own]
-        share = _MOST_CLOSE_UPS // len(own) + 1 if any(boxes) or closely else 0
+        parts, boxes = [], [new_boxes(self.model, task, _boxes_in(study)) for study, _ in own]
+        share = MOST_CLOSE_UPS // len(own) + 1 if any(boxes) or closely else 0
         for place, ((study, labels), boxed) in enumerate(zip(own, boxes, strict=True)):
-            rows = looked = thinned(labels, np.flatnonzero(labels.known), _MOST // len(own))
-            if _wants_looks(self.model, task, labels):
+            rows = looked = thinned(labels, np.flatnonzero(labels.known), MOST // len(own))
+            if wants_looks(self.model, task, labels):
                 judged = [study.image_at(one.frame) for one in study.reading.verdicts if one.task == task]
                 looked = np.union1d(
-                    thinned(labels, rows, _MOST_LOOKS // len(own), least=2),
+                    thinned(labels, rows, MOST_LOOKS // len(own), least=2),
                     spaced(
                         np.intersect1d(np.flatnonzero(labels.known), np.array(judged, int)),
                         _MOST_JUDGED // len(own),
@@ -93,11 +98,11 @@ class Reviews:
                 looked = rows[:0]
             close = looked[:0]
             if share and (boxed or place % _stride(len(own)) == 0):
-                most = _MOST_CLOSE_UPS // max(1, sum(map(bool, boxes))) + 1
-                close = _for_close_ups(labels, looked, boxed, most, share)
+                most = MOST_CLOSE_UPS // max(1, sum(map(bool, boxes))) + 1
+                close = for_close_ups(labels, looked, boxed, most, share)
                 rows, looked = np.union1d(rows, close), np.union1d(looked, close)
             examples = self._examples(
-                study, labels, rows, looked, progress, described=_has_new(self.model, task, labels)
+                study, labels, rows, looked, progress, described=has_new(self.model, task, labels)
             )
             parts.append(self._with_close_ups(examples, study, rows, close, boxed, progress))
         return Examples.join(parts)
@@ -117,7 +122,7 @@ class Reviews:
             rows, looked = rows[free[rows]], looked[free[looked]]
             close = looked[:0]
             if closely and place % _stride(len(self.studies)) == 0:
-                close = spaced(looked, _MOST_CLOSE_UPS // len(self.studies))
+                close = spaced(looked, MOST_CLOSE_UPS // len(self.studies))
             examples = self._examples(study, nothing, rows, looked, progress, described=True)
             parts.append(self._with_close_ups(examples, study, rows, close, {}, progress))
         return Examples.join(parts) if any(parts) else None
@@ -133,7 +138,7 @@ class Reviews:
         described: bool,
     ) -> Examples:
         """Only new classes need the looks to be `described` by their features."""
-        looks = _no_looks(self.model)
+        looks = no_looks(self.model)
         if len(looked):
             known = looks_covering(study, self.model, looked, progress, described=described)
             looked = np.intersect1d(looked, known.image)
@@ -172,89 +177,9 @@ class Reviews:
         return replace(examples, close_ups=[taken.get(image) for image in rows.tolist()])
 
 
-@dataclass(frozen=True)
-class TableLabels:
-    """The labels of a table's training rows."""
-
-    model: Model
-    table: LabelTable
-
-    @property
-    def tasks(self) -> list[str]:
-        """Those that have labels."""
-        return [task for task, labels in self.table.tasks.items() if labels.known.any()]
-
-    @property
-    def sources(self) -> Collection[str]:
-        """Those whose earlier examples these labels replace."""
-        return set(map(patient_key, self.table.groups))
-
-    def labelled(self, task: str) -> int:
-        """How many frames have a label of the task."""
-        return int(self.table.tasks[task].known.sum()) if task in self.table.tasks else 0
-
-    def examples(self, task: str, progress: Progress, *, closely: bool) -> Examples:
-        """A sample of the task's labelled frames, of which some get a second look."""
-        table, labels = self.table, self.table.tasks[task]
-        rows = self._sample(labels, np.flatnonzero(labels.known), _MOST, 20)
-        looked, looks, close_ups = rows[:0], _no_looks(self.model), {}
-        if _wants_looks(self.model, task, labels):
-            looked = self._sample(labels, rows, _MOST_LOOKS, 1)
-            cells = enumerate(table.columns.get(BOXES, ()) if task == "findings" else ())
-            boxes = _new_boxes(self.model, task, {row: parse_boxes(cell) for row, cell in cells if cell})
-            if boxes or closely:
-                close = _for_close_ups(labels, looked, boxes, _MOST_CLOSE_UPS, _MOST_CLOSE_UPS).tolist()
-                rows, looked = np.union1d(rows, close), np.union1d(looked, close)
-                taken = ordered_map(lambda row: self._close_up(row, boxes.get(row, ())), close)
-                close_ups = dict(zip(close, taken, strict=True))
-            looks = look_at_stills(self.model, table.take(looked).files(), progress=progress)
-        return Examples(
-            embed_stills(self.model, table.take(rows).files(), progress=progress).astype(np.float32),
-            labels.take(rows),
-            table.groups[rows],
-            np.array([patient_key(group) for group in table.groups[rows]], object),
-            np.isin(rows, looked),
-            looks,
-            [close_ups.get(row) for row in rows.tolist()],
-        )
-
-    def _close_up(self, row: int, boxes: Sequence[Box]) -> CloseUp:
-        assert self.model.record.second_look
-        lens = find_field([image := read_image(self.table.file(row))])
-        return CloseUp.of(self.model, lens.view(image, self.model.record.second_look.side), lens, boxes)
-
-    def background(self, task: str, progress: Progress, *, looks: bool, closely: bool) -> None:
-        """A table has no frames beside its labelled ones."""
-
-    def _sample(self, labels: Labels, rows: NDArray[np.int64], most: int, least: int) -> NDArray[np.int64]:
-        if len(rows) <= most:
-            return rows
-        patient = np.unique(self.table.groups[rows].astype(str), return_inverse=True)[1]
-        by_patient = np.split(rows[np.argsort(patient, kind="stable")], np.bincount(patient).cumsum()[:-1])
-        rows = np.concatenate(
-            [thinned(labels, own, most // len(by_patient), least=least) for own in by_patient]
-        )
-        return thinned(labels, np.sort(rows), 2 * most) if len(rows) > 2 * most else np.sort(rows)
-
-
-Source = Reviews | TableLabels
-
-
-def _wants_looks(model: Model, task: str, labels: Labels) -> bool:
-    """A second look judges the classes that it was trained on, and any new one among several at once."""
-    second, old = model.record.second_look, model.tasks.get(task)
-    if not (second and (old.multi_label if old else labels.multi_label)):
-        return False
-    return _has_new(model, task, labels) or bool(old and looked_for(task, old, second).any())
-
-
-def _has_new(model: Model, task: str, labels: Labels) -> bool:
-    return task not in model.tasks or not set(labels.classes) <= set(model.tasks[task].classes)
-
-
 def _stride(studies: int) -> int:
     """Close-ups are large, so in a large cohort only one study in so many gives those without a box."""
-    return 2 * studies // _MOST_CLOSE_UPS + 1
+    return 2 * studies // MOST_CLOSE_UPS + 1
 
 
 def _boxes_in(study: Study) -> dict[int, list[Box]]:
@@ -264,26 +189,3 @@ def _boxes_in(study: Study) -> dict[int, list[Box]]:
         if finding.box and finding.model_class:
             boxes.setdefault(study.image_at(finding.frame), []).append(Box(finding.model_class, *finding.box))
     return boxes
-
-
-def _new_boxes(model: Model, task: str, boxes: dict[int, list[Box]]) -> dict[int, list[Box]]:
-    """Only those of findings that the model lacks, and none if it has no second look."""
-    if task != "findings" or not model.record.second_look:
-        return {}
-    known = model.tasks[task].classes
-    return {
-        row: new for row, some in boxes.items() if (new := [box for box in some if box.finding not in known])
-    }
-
-
-def _for_close_ups(
-    labels: Labels, looked: NDArray[np.int64], boxes: dict[int, list[Box]], most: int, others: int
-) -> NDArray[np.int64]:
-    """Up to `most` labelled rows with boxes, and about so many `others` that had a look."""
-    boxed = np.intersect1d(np.array(list(boxes), np.int64), np.flatnonzero(labels.known))
-    return np.union1d(spaced(boxed, most), thinned(labels, np.setdiff1d(looked, boxed), others, least=1))
-
-
-def _no_looks(model: Model) -> Looks:
-    second = model.record.second_look
-    return Looks.join([], len(second.classes) if second else 0)
