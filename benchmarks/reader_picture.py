@@ -16,7 +16,8 @@ if __name__ == "__main__":
     out = parser.parse_args().out
     with tempfile.TemporaryDirectory() as scratch:
         villus.demo(out=scratch)
-        with villus.view(scratch, browser=False) as reader, chromium_page(1366, 768) as page:
+        study = Path(scratch, "synthetic-demo")
+        with villus.view(study, browser=False) as reader, chromium_page(1366, 768) as page:
             page.goto(reader.url)
             page.locator("#hud-frame:not(:empty)").wait_for()
             for key in ("m", "y", "m", "y", "m", "y", "n", "a"):  # The landmarks, and the first episode.

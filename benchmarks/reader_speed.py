@@ -129,5 +129,5 @@ if __name__ == "__main__":
         copy = villus.open_study(shutil.copytree(original.folder, Path(scratch) / original.folder.name))
         copy.point_to(exam.path)
         refresh(copy)
-        print(f"{copy.manifest.images:,} images of {exam.size[0]} × {exam.size[1]} pixels")
+        print(f"{copy.images:,} images of {exam.size[0]} × {exam.size[1]} pixels")
         measure(copy.folder, options.jumps, options.seconds)

@@ -87,8 +87,8 @@ def _cohort_routes(api: APIRouter, studies: OpenStudies) -> None:
     @api.get("/studies")
     def list_studies() -> Response:
         items = worklist(studies.folder)
-        keys = {folder: key for key, folder in studies.places().items()}
-        return json_reply([worklist_row(item, item.folder and keys.get(item.folder)) for item in items])
+        keys: dict[Path | None, str] = {folder: key for key, folder in studies.places().items()}
+        return json_reply([worklist_row(item, keys.get(item.folder)) for item in items])
 
     @api.post("/refresh")
     def retry_refresh() -> None:
