@@ -28,7 +28,7 @@ from villus.studies.episodes import Episode, Listing
 from villus.tables import read_table
 from villus.teaching import Taught
 
-DRAWS = 5
+DRAWS = 10
 KEY_FRAMES = ("4ab", "4ff", "5a5")
 FEWEST_LISTED = 10  # A class with fewer listed frames gives no share.
 

@@ -14,27 +14,29 @@ _STEPS = 60
 
 @dataclass(frozen=True)
 class Holds:
-    """How firmly a head is held. A label that is worth 1 pulls with a force of at most 1."""
+    """How firmly a head is held. A label that is worth 1 pulls with a force of at most 1.
 
-    lesions: float = 200
+    Looser holds drop more false alarms, and soon a tenth of the real frames of the weakest class with them.
+    """
+
+    lesions: float = 12
     """The cost of a fall by one in the log-odds of all remembered frames of the class."""
     others: float = 200
     """That of a rise in those of all other frames."""
-    harmless: float = 0.015
+    harmless: float = 0.005
     """The share of those costs for a move the other way."""
-    usual: float = 10
+    usual: float = 1
     """That of any move in the unlabelled frames of the reviewed exams. Without it a head learns the camera."""
     clear: float = 0.5
     """A labelled frame pulls until it is so far on the right side of being listed, in log-odds."""
-    closeness: float = 3
-    """In log-odds: a remembered frame counts less by e for each so much that it lies clear of the threshold."""
-    penalty: float = 120
+    penalty: float = 800
     """On the standardised weights."""
-    most_fall: float = 0.15
+    most_fall: float = 0.05
     """The mean fall in log-odds that is allowed among the remembered frames of the class which the fit did not see."""
     classes: float = 60
     """Where one class must hold: what the remembered frames of each are worth."""
-    exclusive_penalty: float = 300
+    exclusive_penalty: float = 200
+    """On the standardised weights of such a head."""
 
 
 HOLDS = Holds()
@@ -47,7 +49,7 @@ def correct_finding(
     evidence: Floats,
     *,
     remembered: Floats,
-    remembered_margins: Floats,
+    made_up: bool,
     shows: NDArray[np.bool_],
     background: Floats | None,
 ) -> Head:
@@ -55,10 +57,9 @@ def correct_finding(
 
     `shows` marks the `remembered` frames of the class. They may rise but hardly fall, and the others the reverse.
     """
-    at_risk = np.exp(-np.where(shows, remembered_margins, -remembered_margins).clip(0, 30) / HOLDS.closeness)
     witnesses = shows & (shows.cumsum() % 3 == 0)
-    lesions, others, watched = (_shares(at_risk * rows) for rows in (shows & ~witnesses, ~shows, witnesses))
-    falling = HOLDS.lesions * lesions + HOLDS.others * HOLDS.harmless * _shares(~shows)
+    lesions, others, watched = (_shares(rows) for rows in (shows & ~witnesses, ~shows, witnesses))
+    falling = HOLDS.lesions * lesions + HOLDS.others * HOLDS.harmless * others
     rising = HOLDS.lesions * HOLDS.harmless * lesions + HOLDS.others * others
     points = np.concatenate([features, remembered])
     if background is not None:
@@ -75,13 +76,14 @@ def correct_finding(
 
     change = fit_linear(points, loss, 1, _penalty(HOLDS.penalty, points), _STEPS)
     fall = watched @ (-change.logits(remembered)[:, 0]).clip(0)
+    if made_up:  # They understate what real lesions lose.
+        fall *= 2
     share = np.float32(HOLDS.most_fall / max(fall, HOLDS.most_fall))
     return Head(change.weight * share, change.bias * share)
 
 
-def _shares(weights: NDArray[np.generic]) -> Floats:
-    shares = weights.astype(np.float32)
-    return shares / max(shares.sum(), np.float32(1e-30))
+def _shares(rows: NDArray[np.bool_]) -> Floats:
+    return rows.astype(np.float32) / max(1, int(rows.sum()))
 
 
 def correct_exclusive(old: Head, examples: Examples, remembered: Floats, said: Floats | None) -> Head:

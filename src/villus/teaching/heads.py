@@ -139,7 +139,7 @@ class HeadFitter:
                     margins[known, place],
                     evidence[known, place],
                     remembered=self.memory.features,
-                    remembered_margins=remembered[:, place],
+                    made_up=not self.memory.shows,
                     shows=self.memory.showing(self.name, label, remembered[:, place]),
                     background=background.features if background else None,
                 )
