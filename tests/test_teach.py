@@ -298,6 +298,19 @@ def test_a_new_finding_with_boxes_is_sought_among_the_patches(tiny_model, tmp_pa
     }
 
 
+def test_the_looks_that_a_new_event_asks_for_add_no_other_episodes(tiny_model, tmp_path):
+    """The second look would take these spots for blood, but the first pass never shows them to it."""
+    exam = spotted_exam(tmp_path / "e", 30, spots=(5, 6, 7, 20))
+    looking = with_second_look(tiny_model, tmp_path / "looking")
+    blind = looking.heads | {"findings": replace(looking.heads["findings"], bias=np.float32([-18, -8]))}
+    files = {"trunk.onnx": looking.folder / "trunk.onnx"} | looking.second_look_files()
+    model = save_model(tmp_path / "m", looking.record, blind, files, looking.familiarity)
+    study = villus.analyze(exam, out=tmp_path / "out", model=model).studies[0].open()
+    assert not listed(study.edit(LabelEdit(task="spot", label="spot", start=5, end=7)), "blood")
+    (changes,) = villus.preview(study.folder, model=villus.teach(study.folder, out=tmp_path / "t").model)
+    assert {one.label for one in changes.gained} == {"spot"}
+
+
 def test_a_correction_has_its_whole_say_after_a_second_look(tiny_model, tmp_path):
     exam = spotted_exam(tmp_path / "e", 30, spots=(10, 11, 12), decoys=(10, 11, 12), blue={10: 100})
     model = with_second_look(tiny_model, tmp_path / "looking")

@@ -54,6 +54,8 @@ class Examined:
     """The first pass's, for every image of the exam."""
     waiting: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     """The images that the model chose and that have had no look yet."""
+    for_taught: NDArray[np.int64] | None = None
+    """The images that only a taught class chose. They do not count for the others, which so stay as they were."""
 
     def box(self, image: int, label: str) -> tuple[int, int, int, int] | None:
         """Where the finding would lie. None if the second look lacks the image or the class."""
@@ -105,10 +107,14 @@ def _apply_looks(
     images, gap = examined.images, merge_gap(len(seen))
     combined = after_look(name, task, examined.record, first[images], examined.looks)
     least = least_listed(name, task, examined.record)
-    looked, waiting = (np.isin(np.arange(len(seen)), some) for some in (images, examined.waiting))
+    further = () if examined.for_taught is None else examined.for_taught
+    marks = [np.isin(np.arange(len(seen)), some) for some in (images, examined.waiting, further)]
     for place in np.flatnonzero(looked_for(name, task, examined.record)):
+        counts = ~marks[2] | (task.classes[place] in task.taught_looks)
+        looked, waiting = marks[0] & counts, marks[1] & counts
         chance, upheld = flagged[:, place], np.zeros(len(seen), np.float32)
-        upheld[images] = np.where((combined[:, place] > least[place]) & seen[images], combined[:, place], 0)
+        passes = (combined[:, place] > least[place]) & (seen & looked)[images]
+        upheld[images] = np.where(passes, combined[:, place], 0)
         for start, stop in runs((chance > 0) | (upheld > 0), gap=gap):
             run = slice(start, stop)
             if upheld[run].any():

@@ -115,6 +115,15 @@ def unseen_by(
     return np.setdiff1d(images, known.image[usable])
 
 
+def _only_for_taught(study: Path, computed: Computed, model: Model) -> NDArray[np.int64] | None:
+    assert model.record.second_look
+    scores, seen, features = computed.scores.scores, computed.seen, _features(study, computed.scan)
+    if not len(taught := taught_candidates(model.tasks, scores, seen, features)):
+        return None
+    task, first = model.tasks["findings"], scores["findings"]
+    return np.setdiff1d(taught, exam_candidates(task, model.record.second_look, first, seen, features))
+
+
 def needs_features(model: Model) -> bool:
     """Whether the model reads the looks' features, which studies of format 2 did not keep."""
     return any(task.taught_looks for task in model.tasks.values())
@@ -170,6 +179,7 @@ def second_looks_of(
         inputs=inputs,
         basis=known.basis,
         network=known.network,
+        for_taught=_only_for_taught(study, computed, model),
         image=images,
         complete=not waits,
         waiting=missing if waits else None,

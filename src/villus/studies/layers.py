@@ -153,6 +153,8 @@ class SecondLooks(Stage):
     basis: str
     """The `digest` of the pictures and the network. While that is the same, so is each image's look."""
     network: SecondLookRecord
+    for_taught: Column | None = None
+    """The images that only a taught class chose."""
     complete: bool = True
     """False once other heads have other candidates, until the exam is at hand to look at those."""
     image: Column
@@ -179,7 +181,7 @@ class SecondLooks(Stage):
         """`features` are the first pass's, for every image."""
         unknown = np.arange(0 if self.complete else len(features))
         waiting = unknown if self.waiting is None else self.waiting
-        return Examined(self.network, self.image, self.looks, features, waiting)
+        return Examined(self.network, self.image, self.looks, features, waiting, self.for_taught)
 
 
 @dataclass(frozen=True, eq=False)

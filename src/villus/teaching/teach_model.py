@@ -195,7 +195,7 @@ def _warnings(origin: Origin, examples: Sequence[Examples]) -> list[str]:
     groups = {patient_key(group) for one in examples for group in set(one.groups)}
     if seen := groups & {*map(patient_key, record.patients)}:
         warnings.append(
-            f"The starting model was trained on {len(seen)} of these exams, so both figures are too good."
+            f"The starting model was trained on {len(seen)} of these exams, so any figure here is too good."
         )
     if taught_tasks(origin.untaught):
         warnings.append(
