@@ -88,6 +88,9 @@ def prepare(data: Path, work: Path, model: Model) -> list[Exam]:
     )
     paths = [*sorted((work / "exams").iterdir()), *(data / "runs" / f"{group}.mp4" for group in videos)]
     villus.analyze([data / "exams" / name for name in KEY_FRAMES], out=work / "studies", model=model)
+    shutil.rmtree(work / "taught", ignore_errors=True)  # A run that was killed leaves these.
+    for log in work.glob(f"studies/*/{EDITS_FILE}"):
+        log.unlink()
     exams = []
     for study in (one.open() for one in villus.analyze(paths, out=work / "studies", model=model).studies):
         if study.scan.files:

@@ -83,7 +83,7 @@ def correct_finding(
 
 
 def _shares(rows: NDArray[np.bool_]) -> Floats:
-    return rows.astype(np.float32) / max(1, int(rows.sum()))
+    return np.asarray(rows / max(1, rows.sum()), np.float32)
 
 
 def correct_exclusive(old: Head, examples: Examples, remembered: Floats, said: Floats | None) -> Head:

@@ -120,11 +120,11 @@ class HeadFitter:
     def _fit_each(self, old: TaughtHead, examples: Examples, background: Examples | None) -> TaughtHead:
         """Each class on its own, so that one without labels stays exactly as it was."""
         task, second, own = old.task, self.base.record.second_look, self.base.record.features
-        values, evidence, bars = examples.labels.values, examples.evidence(), task.thresholds or 0.5
+        values, evidence = examples.labels.values, examples.evidence()
         weight, bias = old.head.weight.copy(), old.head.bias.copy()
         look_weight = np.zeros((len(bias), examples.described()[1].shape[1]), np.float32)
         look_bias, taught_looks, spots = np.zeros_like(bias), [], {}
-        bars = log_odds(np.array(bars, np.float32))
+        bars = log_odds(np.array(task.thresholds or 0.5, np.float32))
         # A lesion must pass both networks to be listed, and a false alarm need fail only the last.
         margins = log_odds(self.old_chances(examples))
         nominated = old.head.logits(examples.features) - bars + _NOMINATED

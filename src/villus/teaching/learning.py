@@ -167,7 +167,7 @@ class Learner:
         if harm:
             notes.insert(0, f"'{task}' is left untaught: {harm}.")
         figures = left_out.figures
-        was, now = left_out.compared or (None, figures and figures.main)
+        was, now = left_out.compared or (None, figures.main if figures else None)
         if not now:
             notes.append(f"No class of '{task}' is labelled in enough exams, so its accuracy is unknown.")
         for name in new_classes if was and labels.multi_label else ():
@@ -176,7 +176,9 @@ class Learner:
         report = replace(
             report, old=was, new=now, outcome="worse" if harm else "taught", note=" ".join(notes)
         )
-        return Learnt(report, replace(head, accuracy=figures and figures.model_dump()), None, landmarks)
+        return Learnt(
+            report, replace(head, accuracy=figures.model_dump() if figures else None), None, landmarks
+        )
 
     def _untaught(self, task: str, report: TaskReport, kept: Examples | None) -> Learnt:
         landmarks = (self._measure_untaught() or self.base.record.landmarks) if task == "organ" else None

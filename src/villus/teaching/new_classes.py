@@ -100,8 +100,8 @@ def fit_boxed_class(
 
 def _scale_and_bar(shown: Floats, quiet: Floats, denied: Floats) -> tuple[np.float32, np.float32]:
     """The bar lets few of the clinic's `quiet` frames through, but stays well under the examples themselves."""
-    middle = np.median(quiet)
-    gap = max(np.median(shown) - middle, 1e-6)
+    middle = float(np.median(quiet))
+    gap = max(float(np.median(shown)) - middle, 1e-6)
     bar = np.clip(np.quantile(quiet, 1 - FALSE_ALARMS), middle + gap / 2, middle + gap * 3 / 4)
     if len(denied):  # Unlabelled frames may show the class, and so cannot raise it further. Denied ones can.
         highest, lowest = np.quantile(denied, 0.99), np.quantile(shown, 0.1)

@@ -43,7 +43,7 @@ class CloseUp:
             )
             inside = np.einsum("y,x,yxc->c", down / down.sum(), across / across.sum(), patches)
             boxed.setdefault(box.finding, []).append(np.r_[inside, sides.mean() / 2])
-        means = {label: np.mean(some, axis=0, dtype=np.float32) for label, some in boxed.items()}
+        means = {label: np.asarray(np.mean(some, axis=0), np.float32) for label, some in boxed.items()}
         return cls(patches.astype(np.float16), means)
 
 
