@@ -107,6 +107,6 @@ def _scale_and_bar(shown: Floats, quiet: Floats, denied: Floats) -> tuple[np.flo
         highest, lowest = np.quantile(denied, 0.99), np.quantile(shown, 0.1)
         if highest < lowest:
             bar = max(bar, (highest + lowest) / 2)
-    deviation = 1.48 * np.median(np.abs(quiet - middle))
-    scale = min(_TYPICAL / max(middle + gap - bar, 1e-6), _SPREAD / max(deviation, 1e-6))
+    deviation = 1.48 * float(np.median(np.abs(quiet - middle)))
+    scale = min(_TYPICAL / max(float(middle + gap - bar), 1e-6), _SPREAD / max(deviation, 1e-6))
     return np.float32(scale), np.float32(bar)
