@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 from support.exams import held, write_folder, write_video
-from support.studies import Shot, paint, rows, summary
+from support.studies import Shot, drawn_exam, paint, rows, summary
 
 import villus
 from villus.clocks import readings_from_pairs
@@ -25,6 +25,7 @@ from villus.studies import (
     LabelEdit,
     LandmarkEdit,
     NewFindingEdit,
+    ReturnEdit,
     SignEdit,
     mark_viewed,
     redo,
@@ -122,6 +123,39 @@ def test_what_only_the_model_said_never_looks_confirmed(study):
     assert "1. Blood?" in models and "It looks for blood, polyp, and for nothing else." in models
     readers, _ = parts(signed(study.edit(LandmarkEdit(name="first_colon", frame=230))))
     assert (readers.count("confirmed"), readers.count("model's estimate")) == (1, 4)
+
+
+def test_a_finding_says_when_only_the_model_has_placed_it(tiny_model, tmp_path):
+    course = ["entrance"] * 20 + (["stomach"] * 60 + ["small_bowel"] * 45) * 2 + ["colon"] * 30
+    exam = drawn_exam(tmp_path / "e", [Shot(organ) for organ in course])
+    villus.analyze(exam, out=tmp_path / "out", fps=2, model=tiny_model)
+    study = edited(
+        villus.open_study(tmp_path / "out" / "e"),
+        LandmarkEdit(name="first_small_bowel", frame=80),
+        LandmarkEdit(name="first_colon", frame=230),
+        *(NewFindingEdit(frame=frame, label="ulcer", relevance="P2") for frame in (50, 100, 150)),
+    )
+    assert [one.organ_origin for one in summarise(study).findings] == ["automatic", "confirmed", "automatic"]
+    study = confirmed(study)
+    assert "gone back into the stomach at the finding at frame 150" in summarise(study).report.cautions[0]
+    readers, _ = parts(study)
+    assert readers.count("estimate") == 1 and "Stomach model's estimate 00:01:15" in readers
+    assert refresh(study) + refresh_cohort(tmp_path / "out") == []
+    assert rows(tmp_path / "out" / "findings.csv")[2]["organ_origin"] == "automatic"
+    for organ in ("stomach", "small_bowel"):
+        said = summarise(study.edit(ReturnEdit(organ=organ, start=120, end=190)))
+        assert (said.findings[2].organ, said.findings[2].organ_origin) == (organ, "confirmed")
+        assert "gone back" not in " ".join(said.report.cautions)
+
+
+def test_a_removed_finding_takes_its_comment_out_of_the_report(study):
+    study = study.edit(summarise(study).episodes[0].judged("accepted"))
+    finding = study.last_edit.id
+    study = edited(
+        study, FindingEdit(target=finding, comment="Spurting"), FindingEdit(target=finding, removed=True)
+    )
+    assert "Spurting" not in " ".join(parts(study))
+    assert "Spurting" in parts(undo(study, study.last_edit.id))[0]
 
 
 def test_a_report_gives_no_command_line_advice(tiny_model, tmp_path):

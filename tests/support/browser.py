@@ -86,7 +86,7 @@ def press_twice(page, key):
 
 
 def at(page, frame):
-    expect(page.locator("#hud-frame")).to_have_text(str(frame))
+    expect(page.locator("#hud-frame")).to_have_text(f"{frame:,}")
 
 
 def go(page, frame):

@@ -6,6 +6,7 @@ from villus.clocks.clock import ROUNDING_S
 from villus.midnight import DAY_S
 from villus.readings import CHOICES, FINDING_TYPES, INDICATIONS
 from villus.readings.classes import CLOSED_TASKS
+from villus.readings.edits import LONGEST_TEXT
 from villus.report.page import words
 from villus.report.timeline import TICK_STEPS_S
 from villus.studies.conclusions import BEST_EPISODES
@@ -27,6 +28,7 @@ def constants_script() -> str:
         "CHOICES": CHOICES,
         "INDICATIONS": INDICATIONS,
         "BEST_EPISODES": BEST_EPISODES,
+        "LONGEST_TEXT": LONGEST_TEXT,
         "NO_POINT": NO_POINT,
         "DAY_S": DAY_S,
         "ROUNDING_S": ROUNDING_S,

@@ -10,6 +10,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d{1,5})?")  # Any port: an SSH tunnel may change it.
 _STATIC = "/static/"
+_NO_TOKEN = (
+    "This address is incomplete, or from an earlier start of the reader: each start has a new one.\n"
+    "Open the whole address that 'villus view' printed last, with its token.\n"
+    "Your edits are safe, and each study opens where you left it."
+)
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -69,7 +74,7 @@ class Guard:
         if _same(given, self._ticket):
             self._ticket = ""
             return RedirectResponse(f"/?token={self.token}", 303)
-        return PlainTextResponse("Open the whole address that 'villus view' printed, with its token.", 403)
+        return PlainTextResponse(_NO_TOKEN, 403)
 
 
 def _same(given: str, secret: str) -> bool:

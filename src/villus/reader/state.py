@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from villus.clocks import BASES
-from villus.measures import Marks
+from villus.measures import Marks, runs
 from villus.pipeline import WorklistItem
 from villus.reader.constants import NO_POINT
 from villus.reader.open_studies import Opened
@@ -42,6 +42,7 @@ def page_state(opened: Opened, known: int = 0, last: str = "") -> dict[str, Any]
         "clock_basis": phrases.clock_basis(summary),
         "typed_times": typed_times(study),
         "absent": {name: phrases.why_absent(summary, name) for name in summary.landmarks_absent},
+        "organ_confirmed": (runs(study.organ_confirmed) - (0, 1)).tolist(),
         "severe": NOT_ENDOSCOPY if NOT_ENDOSCOPY in summary.warnings else None,
         "labels_kept": kept,
         "labels": labels[kept:],

@@ -21,16 +21,17 @@ from villus.readings.terms import UNCLASSIFIED
 from villus.records import Record
 
 EDITS_FORMAT = 3
+LONGEST_TEXT = 5000
 UNNAMED_READER = "Reader 1"
 """The reader of edits that were made without a name, as all of format 1 were."""
 
 Name = Annotated[str, Field(min_length=1, max_length=80)]
-Comment = Annotated[str, Field(max_length=5000)]
+Comment = Annotated[str, Field(max_length=LONGEST_TEXT)]
 Judgement = Literal["accepted", "rejected"]
 Relevance = Literal["P0", "P1", "P2"]
 """Saurin's grades of a lesion's potential to bleed: none, uncertain and high."""
 Size = Annotated[float, Field(gt=0, le=1000)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=5000)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=LONGEST_TEXT)]
 
 
 def _encloses_something(box: tuple[int, int, int, int]) -> tuple[int, int, int, int]:

@@ -142,7 +142,7 @@ class Reading:
             case FindingEdit() if edit.target in self._twins and (edit.removed or entry.format_version < 3):
                 pass  # Only the second was removed. Before format 3, its changes lapsed with it too.
             case FindingEdit():
-                self._amend(edit)
+                self._amend(edit, entry.format_version)
             case EventEdit():
                 self._rename(edit.task, edit.name)
 
@@ -249,16 +249,18 @@ class Reading:
         self._findings.put(replace(finding, comment=comment, box=box, suggested=verdict.label))
         return replace(verdict, finding=finding.id, comment=comment)
 
-    def _amend(self, edit: FindingEdit) -> None:
+    def _amend(self, edit: FindingEdit, format_version: int) -> None:
         finding = self.finding(edit.target)
         if finding is None:  # The edit that made it has been undone.
             return
         if edit.frame is not None and edit.frame != finding.frame:
             finding = finding.pictured_by(edit.frame)
         finding = replace(finding, **edit.changes)
+        # Before format 3, a removed finding left its comment on its episode.
+        comment = "" if edit.removed and format_version >= 3 else finding.comment
         for verdict in self._verdicts.touching(finding.start, finding.end):
             if verdict.finding == finding.id:
-                verdict = replace(verdict, comment=finding.comment)
+                verdict = replace(verdict, comment=comment)
                 self._verdicts.put(replace(verdict, verdict=None, finding=None) if edit.removed else verdict)
         if edit.removed:
             self._findings.drop(finding.id)

@@ -98,7 +98,7 @@ def _describe(edit: Edit, frame: int | None) -> str:
                 f"Confirmed {'that there is no' if frame is None else 'the'} {LANDMARK_WORDS[edit.name]}{at}."
             )
         case ReturnEdit():
-            return f"Marked {_frames(edit)} as back in the {_lower(edit.organ)}."
+            return f"Marked {_frames(edit)} as in the {_lower(edit.organ)}."
         case LabelEdit(label="none"):
             return f"Labelled {_frames(edit)} as none of {_lower(edit.task)}."
         case LabelEdit():

@@ -65,7 +65,11 @@ CHOICES: dict[str, dict[str | int, str]] = {
         "P2": "P2: high bleeding potential",
     },
     "preparation": {"excellent": "Excellent", "good": "Good", "fair": "Fair", "poor": "Poor"},
-    "extent": {"short": "Short segment", "long": "Long segment", "whole": "Whole tertile"},
+    "extent": {
+        "short": "Short segment (up to 10%)",
+        "long": "Long segment (11 to 50%)",
+        "whole": "Whole tertile (over 50%)",
+    },
     "villi_pattern": {"single": "Single", "patchy": "Patchy", "diffuse": "Diffuse"},
     "ulcer_number": {"single": "Single", "few": "Few (2 to 7)", "multiple": "Multiple (8 or more)"},
     "ulcer_size": {

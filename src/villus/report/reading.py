@@ -6,7 +6,7 @@ from datetime import datetime
 
 from villus.readings import CHOICES, Form, Lewis, Stenosis, Tertile
 from villus.report import phrases
-from villus.studies import Episode, FindingReport, Summary
+from villus.studies import Episode, FindingReport, Study, Summary
 from villus.studies.conclusions import share_words
 
 TERTILES = ("first", "second", "third")
@@ -24,19 +24,13 @@ class Fact:
     estimate: bool = False
 
 
-def is_settled(summary: Summary, landmark: str) -> bool:
-    """Whether a reader or a sheet gave the landmark, or a reader said that the exam has none."""
-    mark = summary.landmarks[landmark]
-    return mark.confidence == "confirmed" if mark else summary.landmarks_absent[landmark] == "removed"
-
-
-def passage(summary: Summary) -> list[Fact]:
+def passage(study: Study, summary: Summary) -> list[Fact]:
     """Whether the capsule reached the colon, and its transit times."""
     colon = phrases.completeness(summary)
-    facts = [Fact(colon.title, colon.value, colon.detail, not is_settled(summary, "first_colon"))]
+    facts = [Fact(colon.title, colon.value, colon.detail, not study.is_settled("first_colon"))]
     for name, (_, *ends) in phrases.TRANSITS.items():
         answer = phrases.transit(summary, name, with_range=False)
-        estimate = bool(summary.transits[name]) and not all(is_settled(summary, end) for end in ends)
+        estimate = bool(summary.transits[name]) and not all(study.is_settled(end) for end in ends)
         facts.append(Fact(answer.title, answer.value, answer.detail, estimate))
     return facts
 

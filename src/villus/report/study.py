@@ -47,6 +47,8 @@ def study_report(study: Study, summary: Summary, shown: Pictures | None = None) 
         "study.html",
         summary=summary,
         report=summary.report,
+        passage=reading.passage(study, summary),
+        is_settled=study.is_settled,
         say=phrases,
         tell=reading,
         choices=CHOICES,

@@ -23,6 +23,7 @@ FINDING_COLUMNS = (
     ("end", "frame, from 0", "The last of its frames."),
     ("time_s", "seconds", "The time of its picture."),
     ("organ", "", "By the study's landmarks."),
+    ("organ_origin", "", "Confirmed, or automatic if its place rests on what only the model said."),
     ("transit_share", _SHARE, "How far through the small-bowel transit; by time where there is a clock."),
     ("tertile", "1 to 3", "Which third of the small-bowel transit."),
     ("relevance", "", "Saurin's grade of its potential to bleed: P0 none, P1 uncertain, P2 high."),

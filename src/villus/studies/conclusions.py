@@ -101,6 +101,12 @@ def _cautions(study: Study, episodes: Sequence[Episode]) -> list[str]:
             cautions.append(f"The {words} is the model's estimate, which you have not confirmed.")
     if "first_colon" not in marks and "first_colon" not in study.reading.landmarks:
         cautions.append("The model found no first colon image. Mark it, or confirm that the exam has none.")
+    cautions += [
+        f"Only the model says that the capsule had gone back into the {organ.replace('_', ' ')} at the finding "
+        f"at frame {one.frame:,}. To confirm or correct that, select the stretch and give its organ in the Label tab."
+        for one in study.reading.findings
+        if study.estimated_returns[study.image_at(one.frame)] and (organ := study.places.of(one.frame).organ)
+    ]
     best = episodes[:BEST_EPISODES]
     if waiting := sum(one.verdict is None for one in best):
         cautions.append(f"You have not judged {waiting} of the model's {len(best)} best episodes.")

@@ -3,19 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from villus.measures import Flagged, find_episodes, flag_images, runs
 from villus.models import Floats
-from villus.readings import FINDINGS_TASK, EpisodeEdit, Verdict
+from villus.readings import FINDINGS_TASK, EpisodeEdit, Finding, Verdict
 from villus.readings.edits import Judgement, Relevance
 from villus.readings.signing import Place
 from villus.studies.layers import Computed
 from villus.studies.places import rounded
 from villus.studies.study import Study
+
+Origin = Literal["confirmed", "automatic"]
 
 
 class Episode(Place):
@@ -70,6 +72,11 @@ class FindingReport(Place):
     """Left, top, right and bottom in the source's pixels, on `frame`."""
     suggested: str | None
     """The class of the episode that the reader accepted. None if they found it themselves."""
+    organ_origin: Origin | None
+    """Automatic if its organ, tertile and share rest on a landmark or a return that only the model gave."""
+
+
+_SAID = FindingReport.model_fields.keys() - {*Place.model_fields, "organ_origin"}
 
 
 class _Suggestions(NamedTuple):
@@ -97,13 +104,17 @@ class Listing:
 
     def findings(self) -> list[FindingReport]:
         """Every reader's, in the exam's order."""
-        study = self._study
-        own = FindingReport.model_fields.keys() - Place.model_fields.keys()
-        found = chain.from_iterable(reading.findings for reading in study.readings.values())
-        return [
-            FindingReport(**{name: getattr(one, name) for name in own}, **vars(study.places.of(one.frame)))
-            for one in sorted(found, key=lambda one: one.frame)
-        ]
+        found = chain.from_iterable(reading.findings for reading in self._study.readings.values())
+        return [self._finding(one) for one in sorted(found, key=lambda one: one.frame)]
+
+    def _finding(self, said: Finding) -> FindingReport:
+        study, place = self._study, self._study.places.of(said.frame)
+        origin: Origin = "confirmed" if study.organ_confirmed[study.image_at(said.frame)] else "automatic"
+        return FindingReport(
+            **{name: getattr(said, name) for name in _SAID},
+            **vars(place),
+            organ_origin=origin if place.organ else None,
+        )
 
     def episodes(self) -> list[Episode]:
         """The model's, strongest first. A judged one keeps the frames that it had then.

@@ -37,7 +37,7 @@ from villus.studies.layers import Computed, ModelUsed, Scan
 from villus.studies.lock import locked
 from villus.studies.model_store import find_model
 from villus.studies.places import Places
-from villus.vocabulary import ORGANS
+from villus.vocabulary import LANDMARKS, ORGANS
 
 _PLACING = (LandmarkEdit, ReturnEdit, ClockEdit)
 
@@ -224,6 +224,31 @@ class Study:
     def places(self) -> Places:
         """Gives any frame its time, organ, tertile and share of transit."""
         return Places(self.sections, self.clock, self.frames)
+
+    def is_settled(self, landmark: str) -> bool:
+        """Whether a reader or a sheet gave the landmark, or a reader said that the exam has none."""
+        mark = self.sections.landmarks[landmark]
+        return mark.confidence == "confirmed" if mark else self.sections.absent[landmark] == "removed"
+
+    @cached_property
+    def estimated_returns(self) -> Marks:
+        """The images in which only the model says that the capsule has gone back."""
+        marks = np.zeros(self.images, bool)
+        for run in self.sections.returns:
+            marks[run.start : run.stop] = True
+        for edit in self.reading.returns:
+            marks[self.image_at(edit.start) : self.image_at(edit.end) + 1] = False
+        return marks
+
+    @cached_property
+    def organ_confirmed(self) -> Marks:
+        """The images whose organ rests on nothing that only the model said."""
+        settled = [
+            place
+            for place in range(len(ORGANS))
+            if all(map(self.is_settled, LANDMARKS[max(0, place - 1) : place + 1]))
+        ]
+        return np.isin(self.places.organ, settled) & ~self.estimated_returns
 
     @cached_property
     def facts(self) -> SignedFacts:

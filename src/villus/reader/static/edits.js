@@ -7,6 +7,7 @@ import { goTo } from "./exam.js";
 import { adopt, inTurn } from "./session.js";
 import { store, update } from "./store.js";
 import { listedEpisodes } from "./target.js";
+import { counted, number, words } from "./words.js";
 
 /** What an edit was made on. An undo, or a failure to save, puts it back in front of the reader. */
 const here = ({ image, chosen, range, queue, tab } = store) => ({ image, chosen, range, queue, tab });
@@ -45,13 +46,29 @@ export function remember(id, text, place = here()) {
   update({ done: [...store.done, { id, text, place }], undone: [] });
 }
 
+/** A rejection or a label can take a finding with it, and all that was said of it. */
+function announceRemoved(before) {
+  const left = new Set(store.study.summary.findings.map((one) => one.id));
+  const gone = before.filter((one) => !left.has(one.id));
+  if (!gone.length) return;
+  const named = gone.length === 1 && !store.queue;
+  const what = named
+    ? `the finding of ${words(gone[0].label)} at frame ${number(gone[0].frame)}`
+    : counted(gone.length, "finding");
+  update({ notice: `That also removed ${what}. Ctrl+Z takes it back.` });
+}
+
 /** Save an edit, and say `text`. Resolves to `{id}` once it is on disk, and to nothing if it was refused. */
 export function save(edit, text, path = "edits") {
   const [opened, place] = [{ key: store.key, study: store.study }, here()];
   const work = async () => {
     try {
+      const before = store.study;
       const id = await send(opened, path, edit);
-      if (id && opened.key === store.key) remember(id, text, place);
+      if (id && opened.key === store.key) {
+        remember(id, text, place);
+        if (!edit.removed && before) announceRemoved(before.summary.findings);
+      }
       toast(text);
       return { id };
     } catch (error) {

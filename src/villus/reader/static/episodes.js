@@ -5,9 +5,11 @@ import { BEST_EPISODES } from "./constants.js";
 import { $, el, fill, fillRows, onSubmit, options, toast } from "./dom.js";
 import { save } from "./edits.js";
 import { covers, frameOf, imageAt } from "./exam.js";
+import { fits } from "./fields.js";
 import { showFinding } from "./findings.js";
 import { boxed } from "./pictures.js";
 import { placeOf } from "./places.js";
+import { beforeLeaving } from "./session.js";
 import { store, update, watch } from "./store.js";
 import {
   choose,
@@ -15,16 +17,18 @@ import {
   episodesAt,
   imagesInView,
   isChosen,
+  labelOf,
   listedEpisodes,
   offeredEpisodes,
 } from "./target.js";
-import { clamp, counted, dotted, number, percent, title, words } from "./words.js";
+import { clamp, counted, dotted, number, probabilityWords, title, words } from "./words.js";
 
 const PAGE = 100;
 
 const unsaved = new Set();
 let page = 0;
 let commented = null;
+let savedComment = "";
 
 const isOpen = (episode) => !episode.verdict && !unsaved.has(episode.id);
 
@@ -98,18 +102,25 @@ function comment() {
   update({ playing: 0 });
   commented = { ...editOf(episode), frame: episode.best_frame };
   $("comment-title").textContent = `Comment on ${words(episode.label)} at frame ${number(episode.best_frame)}`;
-  $("comment-text").value = episode.comment;
+  $("comment-text").value = savedComment = episode.comment;
   $("comment").showModal();
 }
 
-onSubmit($("comment").firstElementChild, async () => {
+async function saveComment() {
   const [edit, key] = [{ ...commented, comment: $("comment-text").value.trim() }, store.key];
+  if (!fits(edit.comment)) return;
   $("comment").close();
   if ((await save(edit, `Comment on ${words(edit.label)} saved`)) || key !== store.key) return;
   commented = edit;
   $("comment-text").value = edit.comment; // What was typed is not lost with the request.
   $("comment").showModal();
-});
+}
+
+const isTypingComment = () => $("comment").open && $("comment-text").value.trim() !== savedComment;
+
+onSubmit($("comment").firstElementChild, saveComment);
+beforeLeaving(() => isTypingComment() && saveComment());
+addEventListener("beforeunload", (event) => isTypingComment() && event.preventDefault());
 $("comment-text").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
@@ -120,7 +131,8 @@ function row(episode) {
   const { id, verdict, probability, images, also } = episode;
   const state = verdict
     ? el(`span.chip.${verdict === "accepted" ? "green" : ""}`, {}, title(verdict))
-    : probability !== null && el("span.chip.amber", { title: "The model's probability" }, percent(probability));
+    : probability !== null &&
+      el("span.chip.amber", { title: "The model's probability" }, probabilityWords(probability));
   const facts = dotted(
     `Frame ${number(episode.best_frame)}`,
     images > 1 && counted(images, "image"),
@@ -134,7 +146,7 @@ function row(episode) {
     el(
       "span",
       {},
-      el("span.row", {}, el("b", {}, title(episode.label) + (verdict ? "" : "?")), el("span.gap"), state),
+      el("span.row", {}, el("b", {}, title(labelOf(episode)) + (verdict ? "" : "?")), el("span.gap"), state),
       el("small", {}, placeOf(episode)),
       episode.comment ? el("q", {}, episode.comment) : el("small", {}, facts),
     ),
@@ -160,7 +172,7 @@ function list() {
   const empty = summary.searched_for.length
     ? "The model flagged no frames. This does not mean a normal exam."
     : "This model does not look for findings.";
-  const shows = (episode) => [store.key, store.moved, episode, placeOf(episode)];
+  const shows = (episode) => [store.key, store.moved, episode, labelOf(episode), placeOf(episode)];
   fillRows($("episode-rows"), episodes.slice(page * PAGE, (page + 1) * PAGE), shows, row);
   fill($("episodes-before"), page > 0 && turn(`${number(page * PAGE)} earlier`, -1));
   fill(

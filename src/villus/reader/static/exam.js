@@ -1,6 +1,6 @@
 // Questions about the open exam's images, and moving among them.
 
-import { DAY_S, LANDMARKS, ORGANS, ROUNDING_S } from "./constants.js";
+import { DAY_S, ROUNDING_S } from "./constants.js";
 import { modelHidden, store, update } from "./store.js";
 import { clamp, duration } from "./words.js";
 
@@ -56,11 +56,9 @@ export function isSettled(name) {
   return landmarks[name]?.confidence === "confirmed" || absent[name] === "removed";
 }
 
-/** Whether both ends of an organ are the reader's, and not only the model's. */
-export function isSettledOrgan(organ) {
-  const place = ORGANS.indexOf(organ);
-  return place >= 0 && LANDMARKS.slice(Math.max(0, place - 1), place + 1).every(isSettled);
-}
+/** Whether the organ of these images is the reader's, and not only the model's. */
+export const isSettledOrgan = (first, last = first) =>
+  store.study.organ_confirmed.some(([start, end]) => start <= first && last <= end);
 
 /** The part of the source's frame that the masked picture shows; null if the frame was not read. */
 export const fieldAt = (frame) => store.study.fields.findLast(([start], place) => start <= frame || !place)[1];

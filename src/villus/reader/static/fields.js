@@ -1,6 +1,9 @@
 // Text that is saved when the reader leaves its field. Until it is on disk, nothing overwrites it.
 
+import { LONGEST_TEXT } from "./constants.js";
+import { complain } from "./dom.js";
 import { store } from "./store.js";
+import { number } from "./words.js";
 
 const drafts = new Map(); // From "study field owner" to what was typed.
 
@@ -10,6 +13,14 @@ export function hasDrafts() {
   return [...drafts.keys()]
     .map((name) => name.split(" "))
     .some(([key, , owner]) => key === store.key && owners.includes(owner));
+}
+
+/** A field takes any length, because `maxlength` would cut pasted text without a word. */
+export function fits(text) {
+  const { length } = [...text];
+  if (length > LONGEST_TEXT)
+    complain(new Error(`Not saved. That is ${number(length)} characters. Shorten it to ${number(LONGEST_TEXT)}.`));
+  return length <= LONGEST_TEXT;
 }
 
 /**
@@ -28,7 +39,7 @@ export function textField(node, commit, { paragraphs = false } = {}) {
     const { name, owner, key } = shown;
     const text = drafts.get(name);
     if (text === undefined || key !== store.key) return;
-    const done = await commit(text.trim(), owner);
+    const done = fits(text.trim()) && (await commit(text.trim(), owner));
     if (done && drafts.get(name) === text) drafts.delete(name);
     if (name === shown.name) show(shown.saved, owner);
   });
@@ -44,4 +55,7 @@ export function textField(node, commit, { paragraphs = false } = {}) {
   return show;
 }
 
-addEventListener("beforeunload", (event) => store.study && hasDrafts() && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  const elsewhere = [...drafts.keys()].some((name) => !name.startsWith(`${store.key} `));
+  if (elsewhere || (store.study && hasDrafts())) event.preventDefault();
+});

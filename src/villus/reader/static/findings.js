@@ -23,6 +23,25 @@ export function showFinding(id) {
   if (finding) choose({ kind: "finding", id }, finding.frame, { tab: "findings", view: "single", heat: false });
 }
 
+/** Until `saving` ends, a C starts a comment, whose letters must not run as commands. Gives them, or null. */
+async function typedAhead(saving) {
+  let typed = null;
+  function hold(event) {
+    if (event.ctrlKey || event.metaKey || event.target !== document.body) return;
+    if (typed === null && event.key.toLowerCase() !== "c") return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (typed === null) typed = "";
+    else if (event.key === "Backspace") typed = typed.slice(0, -1);
+    else if (event.key === "Enter") typed += "\n";
+    else if (event.key.length === 1) typed += event.key;
+  }
+  addEventListener("keydown", hold, true);
+  await saving;
+  removeEventListener("keydown", hold, true);
+  return typed;
+}
+
 /** With a range selected around the frame, the finding spans it. */
 async function make() {
   const { key, image, range } = store;
@@ -30,10 +49,21 @@ async function make() {
   if (range && range[0] <= image && image <= range[1]) [edit.start, edit.end] = range.map(frameOf);
   const saving = save(edit, `Finding made at frame ${number(edit.frame)}`);
   update({ playing: 0, chosen: null, tab: "findings", range: "start" in edit ? null : range });
+  const typed = await typedAhead(saving);
   const saved = await saving;
   if (!saved || key !== store.key || store.chosen || store.mode !== "read") return;
   const id = saved.id ?? findingsAt(image).find((one) => one.label === UNCLASSIFIED)?.id; // A second press made none.
-  if (id) update({ chosen: { kind: "finding", id } });
+  if (!id) return;
+  update({ chosen: { kind: "finding", id } });
+  if (typed === null) return;
+  startComment();
+  $("finding-comment").value += typed;
+  $("finding-comment").dispatchEvent(new Event("input"));
+}
+
+function startComment() {
+  update({ tab: "findings", playing: 0 });
+  $("finding-comment").focus();
 }
 
 function remove() {
@@ -52,7 +82,7 @@ function step(direction) {
 function millimetres(text) {
   const [, size, unit] = text.match(/^(\d+(?:[.,]\d{1,2})?|[.,]\d{1,2})\s*(mm|cm)?$/i) ?? [];
   if (!size) return text ? NaN : null;
-  return Number(`${size.replace(",", ".")}e${unit?.toLowerCase() === "cm" ? 1 : 0}`);
+  return Number(`${size.replace(",", ".")}e${unit?.toLowerCase() === "cm" ? 1 : 0}`) || NaN;
 }
 
 const showSize = textField($("finding-size"), (text, id) => {
@@ -61,7 +91,9 @@ const showSize = textField($("finding-size"), (text, id) => {
   complain(new Error(`Not saved. "${text}" is not one size. Type it in millimetres, such as 5, or use the comment.`));
   return false;
 });
-const showComment = textField($("finding-comment"), (comment, id) => amend(id, { comment }, "Comment saved"));
+const showComment = textField($("finding-comment"), (comment, id) => amend(id, { comment }, "Comment saved"), {
+  paragraphs: true, // If Enter left the field, the letters of the next line would run as commands.
+});
 
 $("finding-type").onchange = ({ target: { value: label } }) =>
   amend(store.chosen.id, { label }, `Finding changed to ${words(label)}`).then(describe);
@@ -150,10 +182,7 @@ declare("Findings", {
     keys: ["C"],
     help: "Comment",
     on: "finding",
-    run() {
-      update({ tab: "findings", playing: 0 });
-      $("finding-comment").focus();
-    },
+    run: startComment,
   },
   "use-picture": {
     keys: ["Y"],

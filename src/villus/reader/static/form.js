@@ -59,7 +59,6 @@ function show() {
     !signed && cautions.map((text) => el("li.provisional", {}, text)),
   );
   $("sign-name").hidden = $("sign-button").hidden = signed;
-  $("sign-name").value ||= report.signed_by ?? "";
 }
 
 onSubmit($("sign"), async () => {

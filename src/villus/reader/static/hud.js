@@ -5,8 +5,8 @@ import { clockTime, covers, eventColour, frameOf, isSettledOrgan, organAt, organ
 import { labelsAt } from "./labels.js";
 import { figures } from "./stage.js";
 import { store, watch, watchPage } from "./store.js";
-import { choose, chosenEpisode, chosenFinding, episodesAt, findingsAt, isChosen } from "./target.js";
-import { dotted, number, percent, title, words } from "./words.js";
+import { choose, chosenEpisode, chosenFinding, episodesAt, findingsAt, isChosen, labelOf } from "./target.js";
+import { dotted, number, probabilityWords, title, words } from "./words.js";
 
 const BASES = {
   none: "No clock",
@@ -27,7 +27,7 @@ function tag(tone, text, chosen, image) {
 
 function episodeTag(episode, image) {
   const { label, verdict, probability, id } = episode;
-  const said = verdict ? `, ${verdict}` : `? ${probability === null ? "" : percent(probability)}`;
+  const said = verdict ? `, ${verdict}` : `? ${probability === null ? "" : probabilityWords(probability)}`;
   const tone = { accepted: "green", rejected: "" }[verdict] ?? "amber";
   return tag(tone, (title(label) + said).trim(), { kind: "episode", id, met: true }, image);
 }
@@ -52,7 +52,7 @@ function describeChosen() {
   $("hud-chosen").classList.toggle("away", Boolean(away));
   fill(
     $("hud-chosen"),
-    chosen && [el("small", {}, name), el("span", {}, title(thing?.label ?? chosen.id))],
+    chosen && [el("small", {}, name), el("span", {}, title(thing ? labelOf(thing) : chosen.id))],
     away && el("small", {}, "Not on screen. ", el("kbd", {}, "Enter"), " goes back."),
   );
 }
@@ -69,7 +69,7 @@ function describe() {
     study.summary.clock.duration_s !== null && !Number.isFinite(lanes.time[image])
       ? "Outside the known times"
       : BASES[study.bases[lanes.basis[image]]];
-  fill($("hud-organ"), organ && [swatch(organColour(organ)), title(organ) + (isSettledOrgan(organ) ? "" : "?")]);
+  fill($("hud-organ"), organ && [swatch(organColour(organ)), title(organ) + (isSettledOrgan(image) ? "" : "?")]);
   fill($("hud-event"), event ? [swatch(eventColour(event)), title(event)] : study.events.length && "Unseen");
   fill(
     $("hud-tags"),

@@ -85,7 +85,7 @@ function label(argument, present) {
 
 function markReturn(organ) {
   const edit = { kind: "return", organ, ...target() };
-  const saving = save(edit, `Back in the ${words(organ)}, ${frameSpan(edit.start, edit.end)}`);
+  const saving = save(edit, `Marked as ${words(organ)}, ${frameSpan(edit.start, edit.end)}`);
   update({ range: null });
   return saving;
 }
@@ -168,7 +168,7 @@ onSubmit($("new-class"), async ({ submitter }) => {
 
 fill(
   $("returns"),
-  ORGANS.slice(0, -1).map((organ) => commandButton("button", "return", organ, title(organ))),
+  ORGANS.map((organ) => commandButton("button", "return", organ, title(organ))),
 );
 
 $("label-task").onchange = listClasses;

@@ -69,7 +69,7 @@ function sections(context, scale) {
   for (const run of modelHidden() ? [] : summary.sections) {
     const [x, length] = spanOf(scale, run.start, run.end, 1);
     context.fillStyle = run.organ ? organColour(run.organ) : "#27313b";
-    const unsure = run.organ && !isSettledOrgan(run.organ);
+    const unsure = run.organ && !isSettledOrgan(imageAt(run.start), imageAt(run.end));
     context.globalAlpha = unsure ? 0.45 : 1;
     context.fillRect(x, 0, length, height);
     context.globalAlpha = 1;

@@ -5,6 +5,12 @@ import { el } from "./dom.js";
 const POLL_MS = 1500;
 const STYLE = `#print { position: fixed; top: 12px; right: 12px; padding: 6px 16px; font: inherit; cursor: pointer; }
   @media print { #print { display: none; } }`;
+const OPEN_AGAIN = "Open it again from the reader; if that has stopped, run 'villus view' first.";
+const stale = el(
+  "p.warning.severe",
+  { role: "alert" },
+  `This copy no longer follows the reading, and may be out of date. ${OPEN_AGAIN}`,
+);
 
 const key = encodeURIComponent(new URLSearchParams(location.search).get("study"));
 const headers = { Authorization: `token ${sessionStorage.getItem("token")}` };
@@ -12,7 +18,7 @@ let shown = null;
 
 async function call(path) {
   const response = await fetch(`../api/${path}`, { headers });
-  if (!response.ok) throw new Error("The report cannot be shown. Open it again from the reader.");
+  if (!response.ok) throw new Error(response.statusText);
   return response;
 }
 
@@ -27,12 +33,18 @@ async function refresh() {
   shown = `${revision} ${pictures}`;
 }
 
-async function poll() {
+async function follow() {
   try {
-    if (!document.hidden || !shown) await refresh();
-  } catch (error) {
-    if (!shown) document.body.textContent = error.message;
+    await refresh();
+    stale.remove();
+  } catch {
+    if (shown) document.body.prepend(stale);
+    else document.body.textContent = `The report cannot be shown. ${OPEN_AGAIN}`;
   }
+}
+
+async function poll() {
+  if (!document.hidden || !shown) await follow();
   setTimeout(poll, POLL_MS);
 }
 

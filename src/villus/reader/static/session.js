@@ -59,9 +59,15 @@ export async function adopt(key, study, frame = 0) {
   update({ page: "study", key, study, lanes, image: imageAt(frame, lanes), window: [0, lanes.count] });
 }
 
+const leavers = [];
+
+/** Call `action` while the study that the reader is leaving is still open. */
+export const beforeLeaving = (action) => leavers.push(action);
+
 /** What is being typed is saved to the study that it was typed for, and then nothing of that study stays on screen. */
 function leave(page) {
   document.activeElement.blur();
+  for (const action of leavers) action();
   if (store.key) for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
   update({ ...AFRESH, page });
 }
@@ -111,4 +117,5 @@ export function keepInSync() {
     setTimeout(poll, POLL_MS);
   };
   setTimeout(poll, POLL_MS);
+  addEventListener("visibilitychange", () => document.hidden || sync().catch(report));
 }

@@ -11,8 +11,8 @@ import { chosenEpisode, chosenFinding } from "./target.js";
 import { counted, dotted, duration } from "./words.js";
 
 const STOPPED =
-  "The reader has stopped, so nothing more can be saved. Earlier edits are safe. " +
-  "Start it again, and each study opens where you left it.";
+  "The reader has stopped, so this tab can save nothing more. Earlier edits are safe; copy any text outlined in red. " +
+  "Run 'villus view' again and use the new tab that it opens: each study opens where you left it.";
 
 function arrange() {
   const { page, mode, view, tab, blind } = store;

@@ -16,6 +16,10 @@ export const isChosen = (kind, id) => store.chosen !== null && store.chosen.kind
 export const chosenEpisode = () => store.study.summary.episodes.find((one) => isChosen("episode", one.id));
 export const chosenFinding = () => store.study.summary.findings.find((one) => isChosen("finding", one.id));
 
+/** An accepted episode goes by its finding's type, which the reader may have changed. */
+export const labelOf = ({ finding, label }) =>
+  (finding && store.study.summary.findings.find((one) => one.id === finding)?.label) || label;
+
 /** Choose something, and go to its frame if one is given. */
 export function choose(chosen, frame, also) {
   goTo(frame === undefined ? store.image : imageAt(frame), { chosen, ...also });

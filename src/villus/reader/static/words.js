@@ -8,6 +8,8 @@ const spellings = new Map(SPELLINGS);
 export const number = (value) => numbers.format(value);
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
+/** The model is never certain. */
+export const probabilityWords = (probability) => percent(Math.max(0.01, Math.min(0.99, probability)));
 /** Rounded down, so that it never seems to reach a cut-off, or the whole, too soon. */
 export const percentDown = (share) => `${Math.floor(100 * share + 1e-6)}%`;
 export const words = (name) => spellings.get(name) ?? name.replaceAll("_", " ");
