@@ -73,6 +73,7 @@ def test_every_route_needs_this_launchs_token(client, serve, cohort):
         for part in ("edits", "teach", "exam", "classes", "viewed", "clock/pairs", "clock/burned"):
             assert client.post(f"{study}/{part}", params={"token": token}, json=COLON).status_code == 403
     assert logged(cohort / "standard") == []
+    assert "from an earlier start" in client.get("/", params={"token": earlier}).text
 
 
 def test_the_cookie_opens_the_pages_own_files_and_no_study(client):

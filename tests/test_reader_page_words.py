@@ -40,6 +40,10 @@ def test_typing_never_runs_as_commands_and_is_never_cut_or_dropped(read, cohort)
     says(page, "5.5 mm", "#finding-list")
 
     button(page, "form").click()
+    page.focus("#form-indication")
+    page.keyboard.type("Anaemia\nPillCam\n")
+    saved(page, 5)
+    assert open_study(folder).reading.form.capsule == "PillCam"
     page.focus("#form-conclusion")
     page.keyboard.insert_text("я" * 5001)
     press(page, "Escape")

@@ -24,16 +24,17 @@ export function fits(text) {
 }
 
 /**
- * `commit(text, owner)` saves, and resolves to whether it did. Enter leaves the field, unless it takes `paragraphs`.
+ * `commit(text, owner)` saves, and resolves to whether it did. Enter goes to the `next` field, or else starts a
+ * line: if it only left the field, whatever is typed next would run as commands.
  * Returns `show(saved, owner)`, where `owner` is the id of the record that the field now stands for.
  */
-export function textField(node, commit, { paragraphs = false } = {}) {
+export function textField(node, commit, next) {
   let shown = {};
   node.addEventListener("input", () => drafts.set(shown.name, node.value));
   node.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || paragraphs) return;
+    if (event.key !== "Enter" || event.isComposing || !next) return;
     event.preventDefault();
-    node.blur();
+    next.focus();
   });
   node.addEventListener("blur", async () => {
     const { name, owner, key } = shown;

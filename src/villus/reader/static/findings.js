@@ -85,15 +85,15 @@ function millimetres(text) {
   return Number(`${size.replace(",", ".")}e${unit?.toLowerCase() === "cm" ? 1 : 0}`) || NaN;
 }
 
-const showSize = textField($("finding-size"), (text, id) => {
+function saveSize(text, id) {
   const size = millimetres(text);
   if (!Number.isNaN(size)) return amend(id, { size_mm: size }, "Size saved");
   complain(new Error(`Not saved. "${text}" is not one size. Type it in millimetres, such as 5, or use the comment.`));
   return false;
-});
-const showComment = textField($("finding-comment"), (comment, id) => amend(id, { comment }, "Comment saved"), {
-  paragraphs: true, // If Enter left the field, the letters of the next line would run as commands.
-});
+}
+
+const showSize = textField($("finding-size"), saveSize, $("finding-comment"));
+const showComment = textField($("finding-comment"), (comment, id) => amend(id, { comment }, "Comment saved"));
 
 $("finding-type").onchange = ({ target: { value: label } }) =>
   amend(store.chosen.id, { label }, `Finding changed to ${words(label)}`).then(describe);

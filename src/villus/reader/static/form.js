@@ -13,13 +13,14 @@ import { inTurn } from "./session.js";
 import { modelHidden, store, update, watch } from "./store.js";
 import { percentDown, title } from "./words.js";
 
-const WRITTEN = { indication: false, capsule: false, conclusion: true, recommendation: true };
+const WRITTEN = ["indication", "capsule", "conclusion", "recommendation"];
+const NEXT = { indication: $("form-capsule"), capsule: $("form-preparation") };
 
 const state = (change, text) => save({ kind: "form", ...change }, text);
 
-const written = Object.entries(WRITTEN).map(([name, paragraphs]) => [
+const written = WRITTEN.map((name) => [
   name,
-  textField($(`form-${name}`), (text) => state({ [name]: text }, `${title(name)} saved`), { paragraphs }),
+  textField($(`form-${name}`), (text) => state({ [name]: text }, `${title(name)} saved`), NEXT[name]),
 ]);
 
 fill(
