@@ -6,7 +6,7 @@ from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from villus.errors import VillusError
-from villus.pipeline import worklist
+from villus.pipeline.worklist import worklist
 from villus.reader.constants import constants_script
 from villus.reader.editing_routes import editing_routes
 from villus.reader.failures import explain

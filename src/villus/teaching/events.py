@@ -7,7 +7,8 @@ from pathlib import Path
 from villus.errors import ModelError, StudyError, file_errors
 from villus.files import StrPath
 from villus.models import Model
-from villus.pipeline import refresh, refresh_cohort, rescore
+from villus.pipeline import rescore
+from villus.pipeline.refresh import refresh, refresh_cohort
 from villus.progress import Progress, silent
 from villus.readings.classes import offered_classes, spell_class
 from villus.readings.edits import EventEdit
