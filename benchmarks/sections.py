@@ -122,7 +122,7 @@ def main() -> None:
     parser.add_argument("--tests", nargs="+", choices=tests, default=tests)
     parser.add_argument("--part", choices=("test", "tune"), default="test", help="which exams' boundaries")
     parser.add_argument("--ablate", action="store_true", help="also the decoder without each of its parts")
-    parser.add_argument("--model", help="default: the bundled model")
+    parser.add_argument("--model", help="one with a second look; default: the bundled model")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "villus-benchmarks"))
     options = parser.parse_args()
     exams, model = with_cut_exams(real_boundaries(options.data, options.part)), load_model(options.model)
@@ -132,7 +132,11 @@ def main() -> None:
         if kind in options.tests:
             rows += measure(kind, simulated(exams, kind), methods)
     if "assembled" in options.tests:
-        rows += measure("assembled", assembled(exams, options.data, model, options.cache), methods)
+        made = partial(assembled, exams, options.data, model, options.cache)
+        rows += measure("assembled", made(quick=False), {"Villus": find_sections})
+        rows += measure("assembled, first pass", made(quick=True), methods)
+        for quick, kind in ((False, "leaning"), (True, "leaning, first pass")):
+            rows += measure(kind, made(quick=quick, leaning=True), {"Villus": find_sections})
     show(["Scores", "Method", "Right", "Median", "Mean", "Invented", "Missed", "Interval holds"], rows)
     if "real" in options.tests:
         real(options.data, model)

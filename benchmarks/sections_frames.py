@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sections_simulator import Organs, seeded
 
 from villus.labels import LabelTable, read_labels
-from villus.models import Model, embed_stills
-from villus.sections import Evidence, evidence_from
+from villus.models import Floats, Model, activate, embed_stills, look_at_stills
+from villus.sections import Evidence, OrganLooks, evidence_from, find_sections, organ_candidates
 from villus.vocabulary import ORGANS
 
 
@@ -33,22 +33,43 @@ def key_frame_exams(data: Path, model: Model) -> tuple[LabelTable, list[tuple[st
 
 
 def assembled(
-    exams: dict[str, Organs], data: Path, model: Model, cache: Path
+    exams: dict[str, Organs], data: Path, model: Model, cache: Path, *, quick: bool, leaning: bool = False
 ) -> Iterator[tuple[Organs, Evidence]]:
-    """The model's first pass on `val` frames, laid along each exam's organs. `val` has no entrance."""
+    """The model's scores for `val` frames, laid along each exam's organs. `val` has no entrance.
+
+    Unless `quick`, the second look has its say on as few images as in `analyze`. With `leaning`, the first
+    pass alone is made to favour the stomach and the colon, by 4 to 7 logits each, as it might on another camera.
+    """
     table, organ = _labelled(data)
     wanted = (table.split == "val") & (organ > 0)
-    file = cache / f"sections-val-{model.trunk_hash[:16]}.npy"
+    files, file = table.take(wanted).files(), cache / f"sections-val-{model.hash[:16]}.npz"
     if not file.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        np.save(file, embed_stills(model, table.take(wanted).files()))
-    whole = evidence_from(model, np.load(file))
+        np.savez(file, features=embed_stills(model, files), organs=look_at_stills(model, files).organs)
+    features, said = np.load(file).values()
+    first, unfamiliar = model.score(features)["organ"], model.unfamiliar(features)
     for name, truth in exams.items():
         truth = truth[truth > 0]
         rows = _walk(truth, organ[wanted], seeded(name, "assembled"))
-        held = np.r_[False, np.diff(rows) == 0]
-        parts = {part: getattr(whole, part)[rows] for part in ("scores", "unfamiliar")}
-        yield truth, replace(whole, features=None, resting=held, **parts)
+
+        def evidence(scores: Floats, rows: NDArray[np.intp] = rows) -> Evidence:
+            known = evidence_from(
+                model, features[rows], scored={"organ": scores}, unfamiliar=unfamiliar[rows]
+            )
+            return replace(known, features=None, resting=np.r_[False, np.diff(rows) == 0])
+
+        scores = first[rows]
+        if leaning:
+            lean = seeded(name, "lean").uniform(4, 7, 4) * np.isin(
+                model.tasks["organ"].classes, ("stomach", "colon")
+            )
+            scores = activate(np.log(scores + 1e-9) + lean, multi_label=False)
+        if not quick:
+            images = organ_candidates(find_sections(evidence(scores)), ~unfamiliar[rows])
+            scores = OrganLooks(images, said[rows[images]], "").applied_to(
+                model.tasks["organ"], scores, features[rows]
+            )
+        yield truth, evidence(scores)
 
 
 def _walk(truth: Organs, organs: Organs, rng: Generator) -> NDArray[np.intp]:

@@ -4,11 +4,13 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 from support.looks import SPOT, spotted_exam, with_second_look
-from support.studies import rows
+from support.studies import Shot, paint, rows
 
 import villus
 from villus.errors import ModelError, TableError
+from villus.imaging import load_view
 from villus.labels.boxes import parse_boxes
 from villus.models.record import CELLS_FILE
 
@@ -96,6 +98,8 @@ def test_train_learns_a_second_look_and_continuing_keeps_it(stills, tmp_path):
     assert not (tmp_path / "trained.training").exists()
     assert str(tmp_path).encode() not in (trained.folder / CELLS_FILE).read_bytes()
 
+    assert not trained.record.second_look.organs
+
     kept = villus.train(
         table, out=tmp_path / "kept", start=trained.folder, settings=villus.Settings(**options)
     )
@@ -106,3 +110,28 @@ def test_train_learns_a_second_look_and_continuing_keeps_it(stills, tmp_path):
     table.write_text(table.read_text().replace(",p1,", ",p0,").replace(",p3,", ",p2,"))
     with pytest.raises(TableError, match="lesions from 3 or more training patients"):
         villus.train(table, out=tmp_path / "few", start=start.folder, settings=settings)
+
+
+def test_train_gives_the_second_look_organs_and_its_backbone_can_be_the_teacher(tiny_model, tmp_path):
+    pytest.importorskip("timm")
+    shots = [Shot(("stomach", "colon")[image % 2], lesion=image % 3 == 0) for image in range(48)]
+    lines = ["path,group,split,organ,findings"]
+    for image, (shot, pixels) in enumerate(zip(shots, paint(shots), strict=True)):
+        Image.fromarray(pixels).save(tmp_path / f"{image}.png")
+        lines.append(f"{image}.png,p{image // 8},train,{shot.organ},{'blood' if shot.lesion else 'none'}")
+    (table := tmp_path / "t.csv").write_text("\n".join(lines))
+    options = {"epochs": 1, "side": 32, "augment": "flips"}
+    plain = villus.train(
+        table,
+        out=tmp_path / "plain",
+        arch="test_resnet",
+        settings=villus.Settings(weights="random", **options),
+    )
+    settings = villus.Settings(second_look=True, teacher="second-look", **options)
+    start = with_second_look(plain, tmp_path / "start")
+    trained = villus.train(table, out=tmp_path / "trained", start=start.folder, settings=settings)
+    assert trained.record.looks_at_organs
+    assert trained.record.second_look.accuracy["organ"]["mean_recall"]["value"] == 1
+    look = trained.second_look.look(load_view(tmp_path / "1.png", 48))
+    assert trained.record.second_look.organs[look.organs.argmax()] == "colon"
+    assert not (tmp_path / "trained.training").exists()

@@ -7,6 +7,7 @@ import shutil
 import av
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 from support.looks import MARGIN, SPOT, spotted_exam, with_second_look
 from support.studies import SIDE, summary
 
@@ -61,6 +62,17 @@ def test_episodes_have_boxes_and_are_ranked_by_probability(exam, model, tmp_path
     drawn = re.findall(r"inset: (.+?)% (.+?)% (.+?)% (.+?)%", study.report.read_text("utf-8"))
     left, top, right, bottom = (np.array(SPOT) - (MARGIN, 0) * 2) / SIDE
     assert np.allclose(np.float32(drawn) / 100 + 0.02, [[top, 1 - right, 1 - bottom, left]] * 2, atol=0.05)
+
+
+def test_a_calibration_rescales_the_episodes_and_leaves_their_order_and_the_stills(
+    exam, model, tiny_model, tmp_path
+):
+    scaled = with_second_look(tiny_model, tmp_path / "scaled", episode_scale=0.5, episode_shift=-3)
+    plain, calibrated = (analyse(exam, tmp_path / "out", one).summary.episodes for one in (model, scaled))
+    assert spans(calibrated) == spans(plain)
+    still = villus.classify(exam / "10.png", model=scaled).scores["findings"][0, 0]
+    assert still == pytest.approx(plain[1].probability, abs=0.01)
+    assert calibrated[1].probability == pytest.approx(expit(0.5 * logit(still) - 3), abs=0.01)
 
 
 def test_quick_leaves_it_out_and_never_takes_it_away(cli, exam, model, looks, tmp_path):

@@ -27,6 +27,11 @@ cells (float[1, 8, 8, 3] patches) => (float[1, 1, 8, 8] cells, float[1, 4, 8, 8]
 }"""
 
 
+_ORGANS = _CELLS.replace("reaches) {", "reaches, float[1, 4] organs) {").replace(
+    "}", "means = ReduceMean<axes = [1, 2], keepdims = 0>(patches) organs = Gemm(means, bowel, unmoved) }"
+)
+
+
 def _save(text, path, **constants):
     model = parser.parse_model(text)
     model.graph.initializer.extend(
@@ -36,19 +41,26 @@ def _save(text, path, **constants):
     return path
 
 
-def with_second_look(model, folder):
-    """Its logit is about 18 for a spot, and -18 for the even blue that the first pass takes for blood."""
+def with_second_look(model, folder, **fields):
+    """Its logit is about 18 for a spot, and -18 for the even blue that the first pass takes for blood.
+
+    Given `organs`, it takes that even blue for small bowel, and has no opinion of other images.
+    """
     files = {name: model.folder / name for name in model.record.hashes if name != "heads.safetensors"}
     files[PATCHES_FILE] = _save(_PATCHES, folder.with_suffix(".patches"), spread=40)
     files[CELLS_FILE] = _save(
-        _CELLS,
+        _ORGANS if "organs" in fields else _CELLS,
         folder.with_suffix(".cells"),
         blue=np.reshape([0, 0, 24], (1, 3, 1, 1)),
         bar=[-72],
         nothing=np.zeros((4, 3, 1, 1)),
         reach=[0.125] * 4,
+        bowel=[[0] * 4, [0] * 4, [0, 0, 20, 0]],
+        unmoved=[0, 0, -12, 0],
     )
-    second = SecondLookRecord(architecture="spot finder", side=48, classes=("blood",), thresholds=(0.5,))
+    second = SecondLookRecord(
+        architecture="spot finder", side=48, classes=("blood",), thresholds=(0.5,), **fields
+    )
     record = model.record.model_copy(update={"name": folder.name, "second_look": second})
     return save_model(folder, record, model.heads, files, model.familiarity)
 

@@ -34,7 +34,9 @@ def train(
     ] = "hub",
     teacher: Annotated[
         str | None,
-        typer.Option(metavar="ARCH", help="A large timm model to learn from, fetched from the hub."),
+        typer.Option(
+            metavar="ARCH", help="A large timm model to learn from, or second-look for the bundled one."
+        ),
     ] = None,
     epochs: Annotated[int, typer.Option(help="Passes over the table.")] = 12,
     batch_size: Annotated[int | None, typer.Option(help="Default: 48.")] = None,

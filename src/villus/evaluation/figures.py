@@ -12,6 +12,7 @@ from villus.evaluation.metrics import Estimate, TaskFigures, estimate, measure, 
 from villus.labels import LabelTable
 from villus.labels.boxes import BOXES, parse_boxes
 from villus.measures import Examined, exam_candidates, find_episodes
+from villus.measures.candidates import taught_candidates
 from villus.models import Model, StillScores
 from villus.records import Record
 
@@ -78,7 +79,7 @@ class Scored:
         rows = rows[table.tasks["findings"].known]
         rows = rows[np.argsort(self.table.groups[rows], kind="stable")]
         patients = np.split(rows, np.unique(self.table.groups[rows], return_index=True)[1][1:])
-        outcomes = [self._as_exam(one) for one in patients]
+        outcomes = [self.as_exam(one) for one in patients]
         counts = [
             (outcome.clean_frames, len(outcome.false), self._false_alarms(one))
             for one, outcome in zip(patients, outcomes, strict=True)
@@ -94,14 +95,18 @@ class Scored:
         }
         return figures.model_copy(update=found)
 
-    def _as_exam(self, rows: NDArray[np.int64]) -> Outcome:
+    def as_exam(self, rows: NDArray[np.int64]) -> Outcome:
+        """How one patient's rows fare, when they are read in order as an exam."""
         rows, frames = in_order(self.table, rows)
         task, first = self.model.tasks["findings"], self.stills.first_pass["findings"][rows]
         seen, second, examined = ~self.stills.unfamiliar[rows], self.model.record.second_look, None
         if second and self.stills.looks:  # Every still has had a second look, but an exam affords few.
             features = self.features[rows]
-            images = exam_candidates(task, second, first, seen, features)
-            examined = Examined(second, images, self.stills.looks.take(rows[images]), features)
+            taught = taught_candidates({"findings": task}, {"findings": first}, seen, features)
+            own = exam_candidates(task, second, first, seen, features)
+            images = np.union1d(own, taught)
+            looks = self.stills.looks.take(rows[images])
+            examined = Examined(second, images, looks, features, for_taught=np.setdiff1d(taught, own))
         episodes = find_episodes({"findings": task}, {"findings": first}, seen, examined)
         return judge(episodes, self.table.tasks["findings"].take(rows), frames)
 

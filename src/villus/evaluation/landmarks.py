@@ -80,7 +80,7 @@ def evaluate_studies(studies: Sequence[Study], truth: StrPath | None, out: StrPa
     """
     named, warnings = _confirmed(studies) if truth is None else _named([one.name for one in studies], truth)
     judged = [study for study in studies if study.name in named]
-    automatic = {one.name: (one.computed.scores.sections, one.frames, one.clock.time_s) for one in judged}
+    automatic = {one.name: (one.computed.sections, one.frames, one.clock.time_s) for one in judged}
     result = _figures(automatic, named)
     model, measured, notes = _measure(judged, named)
     result = result.model_copy(update={"warnings": (*warnings, *notes)})

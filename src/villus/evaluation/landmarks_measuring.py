@@ -14,7 +14,7 @@ from villus.labels import patient_key
 from villus.models import Floats, Head, Model, Task, load_model, save_model
 from villus.models.model import check_file
 from villus.models.record import HEADS_FILE, LandmarkAccuracy, LandmarkMeasurement
-from villus.pipeline.scoring import sections_of
+from villus.pipeline.scoring import sections_with_looks
 from villus.sections.confidence import reach_of
 from villus.studies import Study
 from villus.studies.layers import digest
@@ -58,11 +58,7 @@ def measure_left_out(
         known = confirmed_truth(study) if truth is None else truth.get(study.name)
         if not known or study.fingerprint in trials or study.notes.cut_short or was_trained_on(base, study):
             continue
-        computed = study.computed
-        scored = study.scores | {"organ": organ}
-        sections = sections_of(
-            study.folder, computed.scan, computed.timing, model, scored, computed.scores.unfamiliar
-        )
+        sections = sections_with_looks(study.folder, study.computed, model, organ)
         marks = compare(sections, known.images(study.frames), study.clock.time_s)
         trials[study.fingerprint] = _Trial(sections.basis, sections.images, marks)
     return _measurement(list(trials.values())) if trials else None

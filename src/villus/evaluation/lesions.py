@@ -44,12 +44,14 @@ class LesionFigures(Record):
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one patient's episodes fared. Both arrays hold episodes' strengths."""
+    """How one patient's episodes fared. The arrays hold episodes' strengths."""
 
     lesions: NDArray[np.float64]
     """For each lesion, the strongest episode that meets it; -inf if none does."""
     false: NDArray[np.float64]
     clean_frames: int
+    true: NDArray[np.float64]
+    """The episodes that include a frame with a finding."""
 
 
 def in_order(table: LabelTable, rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -66,19 +68,21 @@ def in_order(table: LabelTable, rows: NDArray[np.int64]) -> tuple[NDArray[np.int
 
 def judge(episodes: Sequence[Flagged], labels: Labels, frames: NDArray[np.int64]) -> Outcome:
     """Compare a patient's episodes with the labels of the same images."""
-    strongest, clean, false = np.full(len(frames), -np.inf), labels.clean, []
+    strongest, clean, false, true = np.full(len(frames), -np.inf), labels.clean, [], []
     for episode in episodes:
         span = slice(episode.start, episode.stop)
         strongest[span] = np.maximum(strongest[span], episode.strength)
         if clean[span].all():
             false.append(episode.strength)
+        elif (labels.values[span] == 1).any():
+            true.append(episode.strength)
     lesions = []
     for values in labels.values.T:
         shown = np.flatnonzero(values == 1)
         for lesion in np.split(shown, np.flatnonzero(np.diff(frames[shown]) > _SAME_LESION) + 1):
             if len(lesion):
                 lesions.append(strongest[lesion].max())
-    return Outcome(np.array(lesions), np.array(false), int(clean.sum()))
+    return Outcome(np.array(lesions), np.array(false), int(clean.sum()), np.array(true))
 
 
 def lesion_figures(outcomes: Sequence[Outcome]) -> LesionFigures | None:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from villus.measures.spans import Marks
-from villus.models import Floats, SecondLookRecord, Task, log_odds
+from villus.models import Floats, Scenes, SecondLookRecord, Task, log_odds
 
 _LONGEST_STRETCH = 16
 LEAST_SUSPICION = -2.5  # In log-odds from the threshold. About a third of normal frames reach this.
@@ -67,7 +67,7 @@ def choose_candidates(suspicion: Floats, features: NDArray[np.floating], count: 
     )
     images = stretch * np.arange(len(stretches)) + stretches.argmax(axis=1)
     images = images[suspicion[images] > LEAST_SUSPICION]
-    claims, scenes, chosen = suspicion[images], directions(features, images), []
+    claims, scenes, chosen = suspicion[images], Scenes(features).directions(images), []
     for _ in range(min(count, len(images))):
         best = int(claims.argmax())
         chosen.append(images[best])
@@ -76,11 +76,3 @@ def choose_candidates(suspicion: Floats, features: NDArray[np.floating], count: 
         claims[near] -= _COST * likeness * (1 - np.abs(images[near] - images[best]) / _REACH)
         claims[best] = -np.inf
     return np.sort(np.array(chosen, np.int64))
-
-
-def directions(features: NDArray[np.floating], images: NDArray[np.int64]) -> Floats:
-    """How these images differ from the exam's usual one, as unit vectors: their products say how alike they are."""
-    sample = np.asarray(features[:: len(features) // 2000 + 1], np.float32)
-    readable = sample[np.isfinite(sample[:, 0])]
-    offsets = np.asarray(features[images], np.float32) - readable.sum(axis=0) / max(1, len(readable))
-    return offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-6)

@@ -5,22 +5,24 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from villus.measures.candidates import directions
 from villus.measures.spans import Marks, runs
 from villus.models import (
     Floats,
     Looks,
+    Scenes,
     SecondLookRecord,
     Task,
     activate,
     after_look,
     combined_task,
+    episode_probability,
     log_odds,
     looked_for,
 )
 
 _MOST_GAP = 10
-LENIENCE = 1.5  # In log-odds. A ranked list can afford what a label for one image cannot.
+_LENIENCE = 2.5  # In log-odds. A ranked list can afford what a label for one image cannot.
+_TAUGHT_LENIENCE = 1.5  # A taught class has no calibration to rank its faint episodes last.
 _SWING = 5  # In gaps: how much later a lesion may be seen again and still be the same episode.
 _SAME_SCENE = 0.8
 
@@ -82,7 +84,10 @@ def merge_gap(images: int) -> int:
 def flag_images(
     tasks: dict[str, Task], scores: dict[str, Floats], seen: Marks, examined: Examined | None = None
 ) -> dict[str, Floats]:
-    """For each task with thresholds, (images, classes): the probability of each flagged image, and 0 for the rest."""
+    """For each task with thresholds, (images, classes): the probability of each flagged image, and 0 for the rest.
+
+    After a second look, that is the probability of an episode whose best image it is.
+    """
     flagged = {
         name: np.where((scores[name] >= task.thresholds) & seen[:, None], scores[name], 0)
         for name, task in tasks.items()
@@ -91,13 +96,15 @@ def flag_images(
     if examined:
         for name, chances in flagged.items():
             _apply_looks(chances, name, tasks[name], scores[name], seen, examined)
+            chances[chances > 0] = episode_probability(examined.record, chances[chances > 0])
     return flagged
 
 
 def least_listed(name: str, task: Task, second: SecondLookRecord) -> Floats:
     """For each class, the probability from which an image that had a second look is listed."""
     thresholds = (combined_task(task, second) if name == "findings" else task).thresholds
-    return activate(log_odds(np.array(thresholds, np.float32)) - LENIENCE, True)
+    lenience = np.where(np.isin(task.classes, task.taught_looks), _TAUGHT_LENIENCE, _LENIENCE)
+    return activate(log_odds(np.array(thresholds, np.float32)) - lenience, True)
 
 
 def _apply_looks(
@@ -108,10 +115,12 @@ def _apply_looks(
     combined = after_look(name, task, examined.record, first[images], examined.looks)
     least = least_listed(name, task, examined.record)
     further = () if examined.for_taught is None else examined.for_taught
-    marks = [np.isin(np.arange(len(seen)), some) for some in (images, examined.waiting, further)]
+    all_looked, all_waiting, for_taught = (
+        np.isin(np.arange(len(seen)), some) for some in (images, examined.waiting, further)
+    )
     for place in np.flatnonzero(looked_for(name, task, examined.record)):
-        counts = ~marks[2] | (task.classes[place] in task.taught_looks)
-        looked, waiting = marks[0] & counts, marks[1] & counts
+        counts = ~for_taught | (task.classes[place] in task.taught_looks)
+        looked, waiting = all_looked & counts, all_waiting & counts
         chance, upheld = flagged[:, place], np.zeros(len(seen), np.float32)
         passes = (combined[:, place] > least[place]) & (seen & looked)[images]
         upheld[images] = np.where(passes, combined[:, place], 0)
@@ -150,7 +159,7 @@ def find_episodes(
 def _join_returns(episodes: list[Flagged], features: NDArray[np.float16], reach: int) -> list[Flagged]:
     """The capsule swings back and forth. A finding that is soon seen again in a like scene is one episode."""
     joined: list[Flagged] = []
-    scenes, kept = directions(features, np.array([one.best for one in episodes], np.int64)), None
+    scenes, kept = Scenes(features).directions(np.array([one.best for one in episodes], np.int64)), None
     for episode, scene in zip(episodes, scenes, strict=True):
         last = joined[-1] if joined and episode.start - joined[-1].stop < reach else None
         if last and (last.task, last.label) == (episode.task, episode.label) and scene @ kept > _SAME_SCENE:

@@ -4,7 +4,16 @@ from villus.models.attention import heat_map, overlay
 from villus.models.heads import Familiarity, Floats, Head, LookHead, activate, log_odds
 from villus.models.model import Model, check_vacant, load_model, save_model
 from villus.models.record import ModelRecord, Preprocessing, SecondLookRecord, Task, score_columns
-from villus.models.second_look import Looks, after_look, combine, combined_task, looked_for
+from villus.models.scenes import Scenes
+from villus.models.second_look import (
+    Looks,
+    after_look,
+    both_networks,
+    combine,
+    combined_task,
+    episode_probability,
+    looked_for,
+)
 from villus.models.stills import StillScores, embed_stills, look_at_stills, score_stills
 
 __all__ = [
@@ -16,15 +25,18 @@ __all__ = [
     "Model",
     "ModelRecord",
     "Preprocessing",
+    "Scenes",
     "SecondLookRecord",
     "StillScores",
     "Task",
     "activate",
     "after_look",
+    "both_networks",
     "check_vacant",
     "combine",
     "combined_task",
     "embed_stills",
+    "episode_probability",
     "heat_map",
     "load_model",
     "log_odds",

@@ -46,6 +46,7 @@ class OnnxTrunk:
                 f"{_INSTALL_CUDA}. Or use --device cpu."
             )
         self._input = self._session.get_inputs()[0].name
+        self.outputs = [output.name for output in self._session.get_outputs()]
         # On a CPU, small batches stay in the cache; a GPU needs large ones to be busy.
         self.batch = 256 if device == "cuda" else 8
 

@@ -50,13 +50,18 @@ class Preprocessing(Record):
 
 
 class SecondLookRecord(Record):
-    """A larger network for the task `findings`: a frozen backbone in `PATCHES_FILE`, and a head in `CELLS_FILE`."""
+    """A larger network for findings and organs: a frozen backbone in `PATCHES_FILE`, and heads in `CELLS_FILE`."""
 
     architecture: str
     side: int = Field(ge=16, le=1024)
     classes: tuple[str, ...] = Field(min_length=1)
     thresholds: tuple[float, ...]
     """For its own probabilities."""
+    organs: tuple[str, ...] = ()
+    """The classes of its organ head, if it has one. That counts only for a task `organ` with the same classes."""
+    episode_scale: float = Field(default=1.0, gt=0)
+    episode_shift: float = 0.0
+    """An episode's log-odds of being true are those of its best image, times the scale, plus the shift."""
     accuracy: dict[str, Any] = Field(default_factory=dict)
     """Of the second look alone, by cross-validation over its training patients."""
 
@@ -113,6 +118,12 @@ class ModelRecord(Record):
     terms: str = ""
     hashes: dict[str, str] = Field(default_factory=dict)
     """SHA-256 of each file."""
+
+    @property
+    def looks_at_organs(self) -> bool:
+        """Whether the second look has a say on the organs."""
+        organ = self.tasks.get("organ")
+        return bool(self.second_look and organ and self.second_look.organs == organ.classes)
 
     @model_validator(mode="after")
     def _second_look_has_a_first(self) -> Self:

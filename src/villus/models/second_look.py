@@ -1,4 +1,4 @@
-"""The second look: a large network that judges a few images' findings again, and says where they lie."""
+"""The second look: a large network that judges a few images again, and says where their findings lie."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,6 +30,8 @@ class Looks:
     """For each taught task, (images, classes): what teaching adds to the log-odds of these images."""
     spots: dict[str, Floats] = field(default_factory=dict)
     """Under the `spot_keys` of taught heads, (images, 5): a score, then a box. NaN where it was not looked for."""
+    organs: Floats | None = None
+    """(images, organs), in logits, from a second look that has an organ head."""
 
     @property
     def spot_boxes(self) -> dict[str, Floats]:
@@ -51,7 +53,8 @@ class Looks:
         """Those of these images."""
         features = None if self.features is None else self.features[rows]
         taught, spots = ({key: one[rows] for key, one in part.items()} for part in (self.taught, self.spots))
-        return Looks(self.logits[rows], self.boxes[rows], features, taught, spots)
+        organs = None if self.organs is None else self.organs[rows]
+        return Looks(self.logits[rows], self.boxes[rows], features, taught, spots, organs)
 
     def placed(self, field: OpticalField) -> "Looks":
         """With the boxes in the pixels of the frame that has this field."""
@@ -76,14 +79,16 @@ class Looks:
             )
             for key in dict.fromkeys(key for part in parts for key in part.spots)
         }
+        said = [part.organs for part in parts if part.organs is not None]
+        organs = np.concatenate(said) if said else None
         width = next((part.features.shape[1] for part in parts if part.features is not None), None)
         if width is None:
-            return cls(logits, boxes, spots=spots)
+            return cls(logits, boxes, spots=spots, organs=organs)
         features = [
             np.full((len(part.logits), width), np.nan) if part.features is None else part.features
             for part in parts
         ]
-        return cls(logits, boxes, np.concatenate(features, dtype=np.float16), spots=spots)
+        return cls(logits, boxes, np.concatenate(features, dtype=np.float16), spots=spots, organs=organs)
 
 
 class SecondLook:
@@ -102,9 +107,10 @@ class SecondLook:
     def look(self, view: Pixels) -> Looks:
         """One masked view at a time, so that no image's rounding depends on another's. Any thread may call this."""
         patches = self.patches(view)
-        looks = read_cells(*self._cells.run(["cells", "reaches"], patches))
+        said = dict(zip(self._cells.outputs, self._cells.run(self._cells.outputs, patches), strict=True))
+        looks = read_cells(said["cells"], said["reaches"])
         spots = {key: find_spot(patches, weights) for key, weights in self._spots.items()}
-        return replace(looks, features=pool_patches(patches), spots=spots)
+        return replace(looks, features=pool_patches(patches), spots=spots, organs=said.get("organs"))
 
 
 def find_spot(patches: NDArray[np.floating], spot: Floats) -> Floats:
@@ -160,6 +166,16 @@ def combined_task(task: Task, second: SecondLookRecord) -> Task:
     first = np.array([task.thresholds or [0.5] * len(task.classes)], np.float32)
     thresholds = combine(task, second, first, log_odds(np.array([second.thresholds], np.float32)))
     return task.model_copy(update={"thresholds": tuple(round(float(one), 4) for one in thresholds[0])})
+
+
+def both_networks(first: Floats, logits: Floats) -> Floats:
+    """The organs' probabilities from the first pass's, and the second look's logits: the mean of their logits."""
+    return activate((np.log(first + np.float32(1e-9)) + logits) / 2, multi_label=False)
+
+
+def episode_probability(second: SecondLookRecord, best: Floats) -> Floats:
+    """How likely episodes are to be true, from the probabilities of their best images."""
+    return activate(second.episode_scale * log_odds(best) + second.episode_shift, multi_label=True)
 
 
 def looked_for(name: str, task: Task, second: SecondLookRecord) -> NDArray[np.bool_]:

@@ -13,7 +13,7 @@ from villus.imaging import find_field, read_image
 from villus.models.heads import Floats
 from villus.models.model import Model
 from villus.models.record import Task
-from villus.models.second_look import Looks, after_look, combined_task
+from villus.models.second_look import Looks, after_look, both_networks, combined_task
 from villus.progress import Progress, silent
 
 _CHUNK = 32
@@ -68,6 +68,7 @@ def score_stills(
     looks = Looks(
         np.full(size, np.nan, np.float32), np.full((*size, 4), np.nan, np.float32), taught=taught, spots=spots
     )
+    organs = np.full_like(first["organ"], np.nan) if second and model.record.looks_at_organs else None
     unfamiliar, errors, done = np.zeros(len(paths), bool), [], 0
     for chunk in _read(model, paths, second.side if second else None, progress):
         if chunk.errors and strict:
@@ -81,6 +82,8 @@ def score_stills(
                 taught[name][row] = added[0]
             for key, found in look.spots.items():
                 spots[key][row] = found[0]
+            if organs is not None and look.organs is not None:
+                organs[row] = look.organs[0]
         unfamiliar[rows] = model.unfamiliar(chunk.features)
         errors += chunk.errors
         if features is not None:
@@ -90,6 +93,8 @@ def score_stills(
         return StillScores(model.tasks, first, first, None, unfamiliar, errors)
     tasks = model.tasks | {"findings": combined_task(model.tasks["findings"], second)}
     scores = {name: after_look(name, task, second, first[name], looks) for name, task in model.tasks.items()}
+    if organs is not None:
+        scores["organ"] = both_networks(first["organ"], organs)
     return StillScores(tasks, scores, first, looks, unfamiliar, errors)
 
 

@@ -105,15 +105,15 @@ def _analyse(job: Job, load: Loader, progress: Progress) -> Outcome:
     timing = timing_of(scan, given, old.timing if old else None)
     scores = scores_of(folder, scan, timing, model, old.scores if old else None)
     computed = Computed(scan, timing, scores)
-    draft = Study(folder, given, computed, edits)
-    draft.sections_with(draft.reading.landmarks)  # Another hold must not put two of them on one image.
-    if (given.landmark_frames, given.landmark_times) != (before.landmark_frames, before.landmark_times):
-        _check_sheet_landmarks(draft)
     earlier, looker = old.second if old else None, None
     if not job.request.quick:
         tell = partial(progress, f"{folder.name}, second look")
         looker = Looker(job.exam, catcher.views(), job.threads or usable_cores(), tell)
     computed = replace(computed, second=second_looks_of(folder, given, computed, model, earlier, looker))
+    draft = Study(folder, given, computed, edits)
+    draft.sections_with(draft.reading.landmarks)  # Another hold must not put two of them on one image.
+    if (given.landmark_frames, given.landmark_times) != (before.landmark_frames, before.landmark_times):
+        _check_sheet_landmarks(draft)
 
     keep_model(folder.parent, model)
     store.write_source(folder, job.exam)

@@ -8,7 +8,7 @@ from villus.models import Model, load_model
 from villus.pipeline.refresh import is_cohort, refresh, refresh_cohort
 from villus.pipeline.request import remembered_as
 from villus.pipeline.scoring import scores_of
-from villus.pipeline.second_look import chosen_images, needs_features, second_looks_of
+from villus.pipeline.second_look import Chosen, needs_features, second_looks_of
 from villus.pipeline.spare_looks import looks_covering
 from villus.progress import Progress, silent
 from villus.studies import Study, locked, open_studies
@@ -72,7 +72,7 @@ def as_rescored(study: Study, model: Model, progress: Progress = silent) -> Stud
     scores = scores_of(folder, computed.scan, computed.timing, model, computed.scores)
     computed, second = replace(computed, scores=scores), None
     if computed.second and model.record.second_look:
-        images = chosen_images(folder, computed, model)
+        images = Chosen.by(model, folder, computed).images
         known = looks_covering(study, model, images, progress, described=needs_features(model))
         second = second_looks_of(folder, study.given, computed, model, known, None)
     given = study.given.model_copy(update={"model": remembered_as(model)})

@@ -1,6 +1,5 @@
 """A model's heads and the sections, from a scan's stored features."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +8,9 @@ import numpy as np
 from villus import __version__
 from villus.measures import Content, Marks
 from villus.models import Floats, Model
-from villus.sections import Sections, evidence_from, no_sections, sections_for
-from villus.studies.layers import ModelUsed, Scan, Scores, Timing, current, digest, seen_images
+from villus.models.record import CELLS_FILE
+from villus.sections import OrganLooks, Sections, evidence_from, no_sections, organ_candidates, sections_for
+from villus.studies.layers import Computed, ModelUsed, Scan, Scores, Timing, current, digest, seen_images
 from villus.studies.store import ANALYSIS_FOLDER
 
 _BLOCK = 4096
@@ -24,25 +24,48 @@ def scores_of(study: Path, scan: Scan, timing: Timing, model: Model, earlier: Sc
         return kept
     path = study / ANALYSIS_FOLDER / scan.features_file
     scores, unfamiliar = _apply_heads(model, path, has_outline=scan.index.field.found)
-    sections = sections_of(study, scan, timing, model, scores, unfamiliar)
+    sections = _sections(study, scan, timing, model, scores, unfamiliar)
     return Scores(
         inputs=inputs, model=ModelUsed.of(model), sections=sections, scores=scores, unfamiliar=unfamiliar
     )
 
 
-def sections_of(
-    study: Path, scan: Scan, timing: Timing, model: Model, scores: Mapping[str, Floats], unfamiliar: Marks
+def sections_with_looks(study: Path, computed: Computed, model: Model, organ: Floats) -> Sections:
+    """The automatic sections for these organ probabilities of the first pass, and the study's second looks.
+
+    Landmarks are measured through here too.
+    """
+    second, looks = computed.second, None
+    if second and second.organs is not None and model.record.looks_at_organs:
+        rows = np.isin(second.image, organ_candidates(computed.scores.sections, computed.seen))
+        looks = OrganLooks(second.image[rows], second.organs[rows], model.record.hashes[CELLS_FILE])
+    scores = computed.scores.scores | {"organ": organ}
+    return _sections(study, computed.scan, computed.timing, model, scores, computed.scores.unfamiliar, looks)
+
+
+def _sections(
+    study: Path,
+    scan: Scan,
+    timing: Timing,
+    model: Model,
+    scores: dict[str, Floats],
+    unfamiliar: Marks,
+    looks: OrganLooks | None = None,
 ) -> Sections:
-    """The automatic sections for these probabilities. Landmarks are measured through here too."""
     if "organ" not in model.tasks:
         return no_sections(len(scan.frame))
     path, seen = study / ANALYSIS_FOLDER / scan.features_file, seen_images(scan, unfamiliar)
     features = np.memmap(path, "<f2", "r").reshape(-1, scan.features)
+    if looks:
+        scores = scores | {"organ": looks.applied_to(model.tasks["organ"], scores["organ"], features)}
     evidence = evidence_from(
         model, features, track=timing.track, scored=scores, unfamiliar=~seen & ~scan.lost
     )
     resting = Content((), None, seen, scan.drift, timing.clock).resting
-    return sections_for(model, replace(evidence, cut_short=scan.notes.cut_short, resting=resting))
+    second_look = looks.network if looks else ""
+    return sections_for(
+        model, replace(evidence, cut_short=scan.notes.cut_short, resting=resting, second_look=second_look)
+    )
 
 
 def _apply_heads(model: Model, features_file: Path, *, has_outline: bool) -> tuple[dict[str, Floats], Marks]:

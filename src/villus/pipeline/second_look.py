@@ -3,7 +3,7 @@
 import heapq
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,8 @@ from villus.measures.candidates import (
 )
 from villus.models import Looks, Model
 from villus.models.record import CELLS_FILE, PATCHES_FILE
+from villus.pipeline.scoring import sections_with_looks
+from villus.sections import organ_candidates
 from villus.studies.given import Given
 from villus.studies.layers import Computed, Scan, SecondLooks, current, digest
 from villus.studies.store import ANALYSIS_FOLDER
@@ -85,16 +87,33 @@ class Looker:
                 yield self.caught[frame] if frame in self.caught else exam.view(frame, side)
 
 
-def chosen_images(study: Path, computed: Computed, model: Model) -> NDArray[np.int64]:
-    """The images at which a model with a second look wants one, in order."""
-    assert model.record.second_look
-    scores, seen, features = computed.scores.scores, computed.seen, _features(study, computed.scan)
-    return np.union1d(
-        exam_candidates(
-            model.tasks["findings"], model.record.second_look, scores["findings"], seen, features
-        ),
-        taught_candidates(model.tasks, scores, seen, features),
-    )
+@dataclass(frozen=True)
+class Chosen:
+    """The images at which a model wants a second look. Each counts only for what chose it, so that teaching one
+    task changes no other."""
+
+    findings: NDArray[np.int64]
+    taught: NDArray[np.int64]
+    organs: NDArray[np.int64]
+
+    @classmethod
+    def by(cls, model: Model, study: Path, computed: Computed) -> "Chosen":
+        """For a model with a second look."""
+        assert model.record.second_look
+        scores, seen, features = computed.scores.scores, computed.seen, _features(study, computed.scan)
+        organs = organ_candidates(computed.scores.sections, seen)
+        return cls(
+            exam_candidates(
+                model.tasks["findings"], model.record.second_look, scores["findings"], seen, features
+            ),
+            taught_candidates(model.tasks, scores, seen, features),
+            organs if model.record.looks_at_organs else organs[:0],
+        )
+
+    @property
+    def images(self) -> NDArray[np.int64]:
+        """All of them, in order."""
+        return np.unique(np.r_[self.findings, self.taught, self.organs])
 
 
 def no_looks(given: Given, scan: Scan, model: Model) -> SecondLooks:
@@ -102,7 +121,9 @@ def no_looks(given: Given, scan: Scan, model: Model) -> SecondLooks:
     assert model.record.second_look
     record = model.record.second_look.model_copy(update={"accuracy": {}})
     networks = [model.record.hashes.get(name) for name in (PATCHES_FILE, CELLS_FILE)]
-    basis = digest(given.fingerprint, scan.index, scan.frame.tobytes(), networks, record)
+    # A field that a later format adds must not make stored looks stale.
+    stated: dict[str, object] = record.model_dump(exclude_defaults=True) | {"accuracy": {}}
+    basis = digest(given.fingerprint, scan.index, scan.frame.tobytes(), networks, stated)
     looks = Looks.join([], len(record.classes))
     return SecondLooks.of(looks, inputs="", basis=basis, network=record, image=np.zeros(0, np.int64))
 
@@ -113,15 +134,6 @@ def unseen_by(
     """Those of the images that still need this model's look. With `described`, one without features does not count."""
     usable = known.looks.with_spots(model.spots) & (known.looks.described | (not described))
     return np.setdiff1d(images, known.image[usable])
-
-
-def _only_for_taught(study: Path, computed: Computed, model: Model) -> NDArray[np.int64] | None:
-    assert model.record.second_look
-    scores, seen, features = computed.scores.scores, computed.seen, _features(study, computed.scan)
-    if not len(taught := taught_candidates(model.tasks, scores, seen, features)):
-        return None
-    task, first = model.tasks["findings"], scores["findings"]
-    return np.setdiff1d(taught, exam_candidates(task, model.record.second_look, first, seen, features))
 
 
 def needs_features(model: Model) -> bool:
@@ -160,30 +172,40 @@ def second_looks_of(
         known = earlier
     elif not looker:
         return None
-    images = chosen_images(study, computed, model)
+    chosen = Chosen.by(model, study, computed)
+    images = chosen.images
     missing = unseen_by(known, images, model, described=needs_features(model))
     waits = bool(len(missing)) and not looker
     inputs = digest(known.basis, images.tobytes())
     if waits or model.look_heads:
         inputs = digest(inputs, waits, model.hash)
+    if model.record.looks_at_organs:
+        inputs = digest(inputs, computed.scores.inputs)
     if kept := current(known, inputs):
         return kept
     if looker and len(missing):
         looks = looker.look(model, known.network.side, scan, scan.frame[missing].tolist())
         known = with_looks(known, missing, list(looks))
     images = known.image if waits else images
-    return SecondLooks.of(
+    second = SecondLooks.of(
         model.with_teaching(
             known.looks.take(known.image.searchsorted(images)), _features(study, scan)[images]
         ),
         inputs=inputs,
         basis=known.basis,
         network=known.network,
-        for_taught=_only_for_taught(study, computed, model),
+        for_taught=np.setdiff1d(chosen.taught, chosen.findings),
+        for_organs=np.setdiff1d(chosen.organs, np.r_[chosen.findings, chosen.taught]),
         image=images,
         complete=not waits,
         waiting=missing if waits else None,
     )
+    if not model.record.looks_at_organs:
+        return second
+    sections = sections_with_looks(
+        study, replace(computed, second=second), model, computed.scores.scores["organ"]
+    )
+    return second.model_copy(update={"sections": sections})
 
 
 def _features(study: Path, scan: Scan) -> NDArray[np.float16]:

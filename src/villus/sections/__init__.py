@@ -4,6 +4,7 @@ from villus.sections.confidence import FEWEST_EXAMS, describe_measurement
 from villus.sections.decoder import find_sections, sections_for
 from villus.sections.edits import review
 from villus.sections.evidence import Evidence, evidence_from
+from villus.sections.looks import OrganLooks, organ_candidates
 from villus.sections.result import REASONS, UNKNOWN, Landmark, Run, Sections, no_sections, tolerance
 from villus.sections.scores_table import Segmentation, segment
 from villus.sections.settings import Settings
@@ -17,6 +18,7 @@ __all__ = [
     "Evidence",
     "Landmark",
     "LandmarkReport",
+    "OrganLooks",
     "Run",
     "Sections",
     "Segmentation",
@@ -29,6 +31,7 @@ __all__ = [
     "evidence_from",
     "find_sections",
     "no_sections",
+    "organ_candidates",
     "review",
     "sections_for",
     "segment",

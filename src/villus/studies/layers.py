@@ -141,7 +141,7 @@ class Scores(Stage):
 
     model: ModelUsed
     sections: Sections
-    """Automatic: before any review."""
+    """By the first pass alone."""
     scores: dict[str, Column]
     """For each task, a probability for each class."""
     unfamiliar: Column
@@ -155,6 +155,8 @@ class SecondLooks(Stage):
     network: SecondLookRecord
     for_taught: Column | None = None
     """The images that only a taught class chose."""
+    for_organs: Column | None = None
+    """Those that were chosen for the organs alone."""
     complete: bool = True
     """False once other heads have other candidates, until the exam is at hand to look at those."""
     image: Column
@@ -164,13 +166,16 @@ class SecondLooks(Stage):
     features: Column | None = None
     taught: dict[str, Column] = Field(default_factory=dict)
     spots: dict[str, Column] = Field(default_factory=dict)
+    organs: Column | None = None
     waiting: Column | None = None
     """Unless it is `complete`, the images still to be looked at. Format 2 did not say which."""
+    sections: Sections | None = None
+    """The automatic sections, if the second look has a say on them."""
 
     @property
     def looks(self) -> Looks:
         """What the columns hold."""
-        return Looks(self.logits, self.boxes, self.features, self.taught, self.spots)
+        return Looks(self.logits, self.boxes, self.features, self.taught, self.spots, self.organs)
 
     @classmethod
     def of(cls, looks: Looks, **fields: Any) -> Self:
@@ -181,7 +186,10 @@ class SecondLooks(Stage):
         """`features` are the first pass's, for every image."""
         unknown = np.arange(0 if self.complete else len(features))
         waiting = unknown if self.waiting is None else self.waiting
-        return Examined(self.network, self.image, self.looks, features, waiting, self.for_taught)
+        rows = ~np.isin(self.image, () if self.for_organs is None else self.for_organs)
+        return Examined(
+            self.network, self.image[rows], self.looks.take(rows), features, waiting, self.for_taught
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,6 +200,11 @@ class Computed:
     timing: Timing
     scores: Scores
     second: SecondLooks | None = None
+
+    @property
+    def sections(self) -> Sections:
+        """The automatic sections, before any review."""
+        return (self.second and self.second.sections) or self.scores.sections
 
     @cached_property
     def seen(self) -> Marks:

@@ -192,7 +192,7 @@ class Study:
             for edit in self.reading.returns
         ]
         return review(
-            self.computed.scores.sections,
+            self.computed.sections,
             confirmed={name: self.image_at(frame) for name, frame in landmarks.items() if frame is not None},
             removed=[name for name, frame in landmarks.items() if frame is None],
             returns=returns,

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from villus.labels import UNKNOWN
+from villus.models import Head
 from villus.models.second_look import TOP_CELLS
 from villus.training.lesions import Spots
 from villus.training.locating import gaps_to_boxes, locating_loss
@@ -24,7 +25,8 @@ class CellHead(nn.Module):
 
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__()
-        self.narrow = nn.Linear(channels, _WIDTH)
+        self.narrow = nn.Conv2d(channels, _WIDTH, 1)
+        # No cell sees the whole scene: given that, a head learns which patients have lesions.
         self.around = nn.Sequential(
             nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1, groups=_WIDTH), nn.Conv2d(_WIDTH, _WIDTH, 1), nn.ReLU()
         )
@@ -36,25 +38,34 @@ class CellHead(nn.Module):
 
     def forward(self, patches: Tensor) -> tuple[Tensor, Tensor]:
         # Dropping channels from the weights costs far less than dropping them from the patches.
-        kept = functional.dropout(torch.ones(patches.shape[-1]), _DROPPED, self.training)
-        hidden = (
-            functional.linear(patches, self.narrow.weight * kept, self.narrow.bias).relu().permute(0, 3, 1, 2)
-        )
+        kept = functional.dropout(torch.ones(patches.shape[-1], 1, 1), _DROPPED, self.training)
+        hidden = functional.conv2d(patches.permute(0, 3, 1, 2), self.narrow.weight * kept, self.narrow.bias)
+        hidden = hidden.relu()
         hidden = hidden + self.around(hidden)
         return self.cells(hidden), _USUAL_REACH * (1 + self.reaches(hidden))
 
 
 class Ensemble(nn.Module):
-    """The mean of several heads, with a calibration folded in."""
+    """The mean of several heads, for some of their classes and calibrated by `scaling`, and perhaps the organs."""
 
-    def __init__(self, heads: Sequence[CellHead], scale: float, shifts: Sequence[float]) -> None:
+    def __init__(self, heads: Sequence[CellHead], scaling: Head, organs: Head | None) -> None:
         super().__init__()
-        self.heads, self.scale, self.shifts = nn.ModuleList(heads), scale, torch.tensor(shifts)[:, None, None]
+        self.heads, self.scaling = nn.ModuleList(heads), _linear(scaling)
+        self.organs = _linear(organs) if organs else None
 
-    def forward(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, patches: Tensor) -> tuple[Tensor, ...]:
         answers = [head(patches) for head in self.heads]
         cells, reaches = (torch.stack(parts).mean(dim=0) for parts in zip(*answers, strict=True))
-        return cells * self.scale + self.shifts, reaches
+        cells = self.scaling(cells.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        if self.organs is None:
+            return cells, reaches
+        return cells, reaches, self.organs(patches.mean(dim=(1, 2)))
+
+
+def _linear(head: Head) -> nn.Linear:
+    layer = nn.Linear(*head.weight.shape[::-1])
+    layer.load_state_dict({"weight": torch.tensor(head.weight), "bias": torch.tensor(head.bias)})
+    return layer
 
 
 def cells_loss(cells: Tensor, reaches: Tensor, values: NDArray[np.int8], spots: Sequence[Spots]) -> Tensor:

@@ -19,8 +19,10 @@ from villus.progress import Progress
 from villus.teaching.regression import balance, fit_head, soft_targets
 from villus.training.batches import plain_views
 from villus.training.networks import create_backbone
+from villus.training.patches import Backbone, mean_patches
 
 TEACHER_SIDE = 196
+_AT_ONCE = 500
 _MOST_TO_FIT = 30_000
 _TEACHER_PENALTY = 0.03  # For each labelled frame.
 
@@ -55,7 +57,18 @@ def guide_from_model(model: Model, table: LabelTable, work: Path, progress: Prog
 def guide_from_teacher(
     name: str, table: LabelTable, work: Path, device: torch.device, progress: Progress
 ) -> Guide:
-    features = _stored(work, name, table, teacher_features(name, table, device), progress)
+    """`name` is a timm model's."""
+    return _with_heads(_stored(work, name, table, teacher_features(name, table, device), progress), table)
+
+
+def guide_from_backbone(backbone: Backbone, table: LabelTable, work: Path, progress: Progress) -> Guide:
+    """The second look's backbone as the teacher. Its patches stay in its cache, for the second look to learn from."""
+    parts = (table.take(rows) for rows in np.array_split(np.arange(len(table)), len(table) // _AT_ONCE + 1))
+    batches = (mean_patches(backbone.describe_table(part)) for part in parts)
+    return _with_heads(_stored(work, backbone.architecture + " patches", table, batches, progress), table)
+
+
+def _with_heads(features: Features, table: LabelTable) -> Guide:
     heads = {}
     for task, labels in table.tasks.items():
         rows = np.flatnonzero(labels.known)

@@ -1,74 +1,37 @@
 """Train a second look on a label table.
 
-The backbone is frozen, so each frame goes through it once. One head is then fitted for each fold of the
+The backbone is frozen, so each view goes through it once. One head is then fitted for each fold of the
 patients, without them. Their answers on the patients that they lack give the calibration, the thresholds and
 the figures, and the second look is their mean.
 """
 
-import hashlib
-import io
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import onnx
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from villus.cores import ordered_map
 from villus.evaluation.boxes import box_figures
 from villus.evaluation.metrics import measure
-from villus.files import replacing
 from villus.labels import LabelTable, fold_by_patient
-from villus.models import Head, Model, activate
-from villus.models.engine import OnnxTrunk
+from villus.models import Head, Looks, activate
 from villus.models.record import CELLS_FILE, PATCHES_FILE, SecondLookRecord
-from villus.models.second_look import Looks, read_cells
 from villus.progress import Progress, silent
 from villus.teaching.calibration import calibrate
-from villus.training.batches import chances
-from villus.training.cells import CellHead, Ensemble, cells_loss
+from villus.training.cell_fitting import fit_cells, predict
+from villus.training.cells import CellHead, Ensemble
+from villus.training.examples import Examples, gather_examples
 from villus.training.export import to_onnx
-from villus.training.lesions import Frames, Spots, corners
+from villus.training.lesions import corners
+from villus.training.organ_look import fit_organs
+from villus.training.patches import Backbone, mean_patches, stack_patches
+from villus.training.settings import Settings
 
 FOLDS = 3
-EPOCHS = 5
-_BATCH = 16
-_LEAST_STEPS = 100
-_RATE = 2e-3
-_LEVELS = 16  # Patches are standardised, and stored as bytes with this many steps to a deviation.
 _FALSE_ALARMS = 0.01  # More than the first pass's: two networks seldom err on the same frames.
-
-
-@dataclass(frozen=True)
-class Backbone:
-    """A frozen network that describes each patch of a view."""
-
-    file: Path
-    architecture: str
-    side: int
-
-    @classmethod
-    def of(cls, model: Model) -> Self:
-        """That of a model with a second look."""
-        assert model.record.second_look
-        second = model.record.second_look
-        return cls(model.second_look_files()[PATCHES_FILE], second.architecture, second.side)
-
-
-@dataclass(frozen=True)
-class Described:
-    """A table's frames, as the backbone saw them."""
-
-    table: LabelTable
-    files: list[Path]
-    spots: list[Spots]
-
-    def patches(self, rows: NDArray[np.int64]) -> Tensor:
-        """(rows, height, width, channels)"""
-        return torch.from_numpy(np.stack([np.load(self.files[row]) for row in rows])).float().div_(_LEVELS)
+_ORGAN_PATIENTS = 3  # For each of two organs. Fewer would teach their colours.
 
 
 @dataclass(frozen=True)
@@ -77,10 +40,19 @@ class TrainedLook:
 
     record: SecondLookRecord
     files: dict[str, Path]
-    held_out: Looks
-    """For each row, the calibrated answer of the head that lacks its patient."""
-    labelled: list[NDArray[np.float64]]
-    """Each row's own boxes, as `box_figures` takes them."""
+
+
+@dataclass(frozen=True)
+class Folded:
+    """For each fold, the heads that were fitted without it."""
+
+    backbone: Backbone
+    examples: Examples
+    cells: list[CellHead]
+    organs: list[Head]
+    """Empty if the table cannot teach organs."""
+    answers: Looks
+    """For each row of the table, those of the heads that lack its patient."""
 
 
 def can_train(table: LabelTable) -> bool:
@@ -91,117 +63,92 @@ def can_train(table: LabelTable) -> bool:
 
 
 def train_second_look(
-    table: LabelTable,
-    backbone: Backbone,
-    work: Path,
-    *,
-    measured: NDArray[np.bool_] | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
+    table: LabelTable, backbone: Backbone, work: Path, settings: Settings, progress: Progress = silent
 ) -> TrainedLook:
-    """Learn from all rows, which must have findings labels. The same call resumes from what `work` holds.
+    """Learn the findings that the table shows, and its organs. The same call resumes from what `work` holds."""
+    folds = fold_by_patient(table, FOLDS, seed=settings.seed)
+    examples = gather_examples(
+        table, folds, backbone, augment=settings.augment, seed=settings.seed, progress=progress
+    )
+    labels = table.tasks["findings"]
+    shown = np.array(labels.classes)[(labels.values == 1).any(axis=0)].tolist()
+    return export_look(fit_folds(backbone, examples, work, settings.seed, progress), shown, work / CELLS_FILE)
+
+
+def fit_folds(
+    backbone: Backbone, examples: Examples, work: Path, seed: int, progress: Progress = silent
+) -> Folded:
+    """Fit the heads of every fold, and let each answer for its fold."""
+    table, count = examples.table, int(examples.folds.max()) + 1
+    features = mean_patches(examples.views) if _shows_organs(table) else None
+    cells, organs, answers, order = [], [], [], []
+    for fold in range(count):
+        progress("Fitting the second look", fold, count)
+        order.append(np.flatnonzero(examples.folds[: len(table)] == fold))
+        cells.append(fit_cells(examples, fold, work, seed))
+        looks, said = predict(cells[-1], examples, order[-1]), None
+        if features is not None:
+            organs.append(fit_organs(examples, features, examples.folds != fold))
+            said = organs[-1].logits(features[order[-1]])
+        answers.append(Looks(looks.logits, looks.boxes, organs=said))
+    progress("Fitting the second look", count, count)
+    joined = Looks.join(answers, len(table.tasks["findings"].classes))
+    return Folded(backbone, examples, cells, organs, joined.take(np.concatenate(order).argsort()))
+
+
+def _shows_organs(table: LabelTable) -> bool:
+    if not (labels := table.tasks.get("organ")):
+        return False
+    patients = np.array([len(set(table.groups[shown])) for shown in labels.values.T == 1])
+    return bool((patients >= _ORGAN_PATIENTS).sum() >= 2 and patients.all())
+
+
+def export_look(
+    folded: Folded,
+    classes: Sequence[str],
+    file: Path,
+    *,
+    folds: Sequence[int] | None = None,
+    measured: NDArray[np.bool_] | None = None,
+) -> TrainedLook:
+    """Write the mean of the heads, or of those that lack one of these `folds`, for these classes of findings.
 
     Only the rows that are `measured`, by default all, count in the calibration and the figures.
     """
-    labels = table.tasks["findings"]
-    shown = [
-        name for name, values in zip(labels.classes, labels.values.T, strict=True) if (values == 1).any()
-    ]
-    table = replace(table, tasks={"findings": (labels := labels.over(shown))})
-    described = describe(table, backbone, work / "patches", progress)
-    folds = fold_by_patient(table, FOLDS, seed=seed)
-    logits, boxes = np.empty(labels.values.shape, np.float32), np.empty((*labels.values.shape, 4), np.float32)
-    heads = []
-    for fold in range(FOLDS):
-        progress("Fitting the second look", fold, FOLDS)
-        heads.append(fit_head(described, np.flatnonzero(folds != fold), work, seed + fold))
-        looks = predict(heads[-1], described, np.flatnonzero(folds == fold))
-        logits[folds == fold], boxes[folds == fold] = looks.logits, looks.boxes
-    progress("Fitting the second look", FOLDS, FOLDS)
-
-    rows = np.arange(len(table)) if measured is None else np.flatnonzero(measured)
-    real, size = table.take(rows), len(labels.classes)
-    unchanged = Head(np.eye(size, dtype=np.float32), np.zeros(size, np.float32), True)
+    table, answers = folded.examples.table, folded.answers
+    measured = np.ones(len(table), bool) if measured is None else measured
+    rows, known = np.flatnonzero(measured & table.tasks["findings"].known), table.tasks["findings"].classes
+    labels, groups = table.tasks["findings"].over(classes).take(rows), table.groups[rows]
+    picking = np.eye(len(known), dtype=np.float32)[[known.index(name) for name in classes]]
+    raw = Head(picking, np.zeros(len(classes), np.float32), multi_label=True)
     scaling, task = calibrate(
-        unchanged, logits[rows], labels.take(rows), real.groups, false_alarms=_FALSE_ALARMS
+        raw, raw.logits(answers.logits[rows]), labels, groups, false_alarms=_FALSE_ALARMS
     )
-    logits = scaling.logits(logits)
-    figures = measure(
-        labels.take(rows), activate(logits[rows], True), real.groups, thresholds=task.thresholds
+    said = scaling.probabilities(answers.logits[rows])
+    boxes = box_figures(
+        groups, answers.boxes[rows], [corners(folded.examples.views[row].spots) for row in rows]
     )
-    labelled = [corners(spots) for spots in described.spots]
-    placed = box_figures(real.groups, boxes[rows], [labelled[row] for row in rows])
-    ensemble = Ensemble(heads, task.scale, scaling.bias.tolist())
-    onnx.save(
-        to_onnx(ensemble, described.patches(rows[:1]), "patches", ["cells", "reaches"]), work / CELLS_FILE
-    )
+    accuracy = {
+        "findings": measure(labels, said, groups, thresholds=task.thresholds).model_dump(),
+        "boxes": boxes and boxes.model_dump(),
+    }
+    kept, organs = folds or range(len(folded.cells)), None
+    if answers.organs is not None:
+        heads = [folded.organs[fold] for fold in kept]
+        organs = Head(np.mean([one.weight for one in heads], 0), np.mean([one.bias for one in heads], 0))
+        said = activate(answers.organs[measured], multi_label=False)
+        accuracy["organ"] = measure(
+            table.tasks["organ"].take(measured), said, table.groups[measured]
+        ).model_dump()
+    ensemble = Ensemble([folded.cells[fold] for fold in kept], scaling, organs)
+    outputs = ["cells", "reaches", "organs"] if organs else ["cells", "reaches"]
+    onnx.save(to_onnx(ensemble, stack_patches(folded.examples.views[:1]), "patches", outputs), file)
     record = SecondLookRecord(
-        architecture=backbone.architecture,
-        side=backbone.side,
-        classes=labels.classes,
+        architecture=folded.backbone.architecture,
+        side=folded.backbone.side,
+        classes=tuple(classes),
         thresholds=task.thresholds or (),
-        accuracy={"findings": figures.model_dump(), "boxes": placed and placed.model_dump()},
+        organs=table.tasks["organ"].classes if organs else (),
+        accuracy=accuracy,
     )
-    return TrainedLook(
-        record, {PATCHES_FILE: backbone.file, CELLS_FILE: work / CELLS_FILE}, Looks(logits, boxes), labelled
-    )
-
-
-def describe(table: LabelTable, backbone: Backbone, folder: Path, progress: Progress = silent) -> Described:
-    """Each frame's patches go to a file of their own, named by its pixels. `folder` serves one backbone."""
-    folder.mkdir(parents=True, exist_ok=True)
-    engine, frames = OnnxTrunk(backbone.file), Frames(table, backbone.side)
-
-    def one(row: int) -> tuple[Path, Spots]:
-        frame = frames.load(row)
-        path = folder / f"{hashlib.sha256(frame.view.tobytes()).hexdigest()[:32]}.npy"
-        if not path.exists():
-            patches = engine.run(["patches"], frame.view[None])[0][0]
-            with replacing(path) as scratch, scratch.open("wb") as file:
-                np.save(file, (patches * _LEVELS).round().clip(-127, 127).astype(np.int8))
-        return path, frame.spots
-
-    described = Described(table, [], [])
-    for path, spots in ordered_map(one, range(len(table))):
-        described.files.append(path)
-        described.spots.append(spots)
-        progress("Reading frames for the second look", len(described.files), len(table))
-    return described
-
-
-def fit_head(described: Described, rows: NDArray[np.int64], work: Path, seed: int) -> CellHead:
-    """Fit a head to these rows, unless `work` holds it already."""
-    values, spots = described.table.tasks["findings"].values, described.spots
-    torch.manual_seed(seed)
-    head = CellHead(described.patches(rows[:1]).shape[-1], values.shape[1])
-    facts = [(described.files[row].name, values[row].tolist(), spots[row].tolist()) for row in rows]
-    saved = work / f"checkpoint-{hashlib.sha256(repr((facts, seed)).encode()).hexdigest()[:16]}.pt"
-    if saved.exists():
-        head.load_state_dict(torch.load(saved))
-        return head.eval()
-    steps = max(_LEAST_STEPS, EPOCHS * len(rows) // _BATCH)
-    optimiser = torch.optim.AdamW(head.parameters(), _RATE, weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, steps, pct_start=0.1)
-    rng, draws = np.random.default_rng(seed), steps * _BATCH
-    # Evenly spaced draws give each row its due, to within one.
-    drawn = chances(described.table.take(rows)).cumsum()[:-1].searchsorted((np.arange(draws) + 0.5) / draws)
-    for batch in rng.permutation(rows[drawn]).reshape(steps, _BATCH):
-        cells, reaches = head(described.patches(batch))
-        optimiser.zero_grad()
-        cells_loss(cells, reaches, values[batch], [spots[row] for row in batch]).backward()
-        optimiser.step()
-        schedule.step()
-    buffer = io.BytesIO()
-    torch.save(head.state_dict(), buffer)
-    with replacing(saved) as scratch:
-        scratch.write_bytes(buffer.getbuffer())
-    return head.eval()
-
-
-@torch.inference_mode()
-def predict(head: CellHead, described: Described, rows: NDArray[np.int64]) -> Looks:
-    """A head's answers on these rows."""
-    answers = (head(described.patches(rows[start : start + _BATCH])) for start in range(0, len(rows), _BATCH))
-    return Looks.join(
-        [read_cells(cells.numpy(), reaches.numpy()) for cells, reaches in answers], head.cells.out_channels
-    )
+    return TrainedLook(record, {PATCHES_FILE: folded.backbone.file, CELLS_FILE: file})

@@ -5,6 +5,8 @@ from typing import Literal, get_args, get_type_hints
 
 from villus.errors import VillusError
 
+SECOND_LOOK = "second-look"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -22,7 +24,8 @@ class Settings:
     weights: str = "hub"
     """A timm backbone's first weights: `hub`, `random`, or the path of a local file."""
     teacher: str | None = None
-    """A timm model whose frozen features guide the network and fill in missing labels."""
+    """Whose frozen features guide the network and fill in missing labels: a timm model, or `SECOND_LOOK` for the
+    second look's backbone, which needs no download."""
     precision: Literal["auto", "int8", "fp32"] = "auto"
     """`auto` exports int8 where that keeps the network's answers, else fp32."""
     second_look: bool | None = None

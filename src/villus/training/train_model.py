@@ -22,12 +22,13 @@ from villus.teaching.tasks import check_teachable, with_tasks_of
 from villus.training.batches import chances, plain_views
 from villus.training.finishing import Fitted, finish, thin
 from villus.training.fitting import Run, fit
-from villus.training.guidance import guide_from_model, guide_from_teacher
+from villus.training.guidance import guide_from_backbone, guide_from_model, guide_from_teacher
 from villus.training.lean import STEM_STEPS, LeanTrunk
 from villus.training.networks import Network, build_trunk, continue_from
+from villus.training.patches import Backbone
 from villus.training.processes import join_processes
-from villus.training.second_look import FOLDS, Backbone, can_train, train_second_look
-from villus.training.settings import Settings
+from villus.training.second_look import FOLDS, can_train, train_second_look
+from villus.training.settings import SECOND_LOOK, Settings
 
 _PATIENTS_TO_SPARE_SOME = 5
 ROWS_FOR_STATISTICS = 2000
@@ -78,8 +79,14 @@ def train(
             torch.manual_seed(settings.seed)
             network = new_network(table, arch, base, settings)
             work.mkdir(parents=True, exist_ok=True)
-            name = settings.teacher
-            teacher = guide_from_teacher(name, taught, work, process.device, progress) if name else None
+            backbone = Backbone.of(
+                base if base and base.record.second_look else load_model(), work / "patches"
+            )
+            teacher = None
+            if settings.teacher == SECOND_LOOK:
+                teacher = guide_from_backbone(backbone, taught, work, progress)
+            elif settings.teacher:
+                teacher = guide_from_teacher(settings.teacher, taught, work, process.device, progress)
             guides = [teacher] if teacher else []
             if base and start and not all(_complete(one.values) for one in taught.tasks.values()):
                 guides.append(guide_from_model(base, taught, work, progress))
@@ -118,9 +125,8 @@ def train(
                 }
                 second_files = {}
                 if trains_second_look:
-                    rows = thin(taught.take(taught.tasks["findings"].known), _MOST_FOR_SECOND_LOOK)
-                    backbone = Backbone.of(base if base and base.record.second_look else load_model())
-                    second = train_second_look(rows, backbone, work, seed=settings.seed, progress=progress)
+                    rows = thin(taught, _MOST_FOR_SECOND_LOOK)
+                    second = train_second_look(rows, backbone, work, settings, progress)
                     record["second_look"], second_files = second.record, second.files
                 elif base and start and settings.second_look is None:
                     record["second_look"], second_files = base.record.second_look, base.second_look_files()

@@ -137,7 +137,7 @@ class Method(Record):
 
     def sections(self, nearness: Array, evidence: Evidence) -> Sections:
         images = len(nearness)
-        voting = ~np.isnan(nearness).all(axis=1)
+        voting = np.asarray(~np.isnan(nearness).all(axis=1))
         if not voting.any():
             return no_sections(images, reason="unreadable")
         organ = filled_in(ordered_fit(nearness[voting]), voting)
