@@ -6,21 +6,24 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from runs import to_learn_from, unpack_runs
 
 from villus.imaging import Pixels, encode_jpeg, load_view
 from villus.labels.boxes import BOXES, Box, format_boxes
 from villus.synthetic.drawing import draw, random_scene
 from villus.tables import class_name, write_table
 
-COLUMNS = ("path", "group", "split", "device", "motility", "organ", "findings", BOXES)
+COLUMNS = ("path", "group", "split", "device", "frame", "motility", "organ", "findings", BOXES)
 OWN_LABELS = Path(__file__).with_name("motility.csv")
 OWN_BOXES = Path(__file__).with_name("boxes.csv")
 DRAWN = 360
+FURTHER_FINDINGS = {"stenosis": "stenosis", "SMT": "submucosal_tumour", "lymph follicle": "lymph_follicle"}
+"""SEE-AI's own names for what labels.csv leaves out."""
 
 
 def real_frames(data: Path) -> list[dict[str, str]]:
     """The capsule frames, with their devices, our own labels, and all boxes."""
-    devices = {row["path"]: row["device"] for row in read_rows(data / "provenance.csv")}
+    sources = {row["path"]: row for row in read_rows(data / "provenance.csv")}
     own = {row["path"]: row["motility"] for row in read_rows(OWN_LABELS)}
     real = read_rows(data / "labels.csv")
     boxes = defaultdict(list)
@@ -28,7 +31,9 @@ def real_frames(data: Path) -> list[dict[str, str]]:
         finding = box.get("finding") or class_name("findings", box["source_label"])
         boxes[box["path"]].append(Box(finding, *(float(box[edge]) for edge in Box._fields[1:])))
     for row in real:
-        row["device"] = devices[row["path"]]
+        row["device"] = sources[row["path"]]["device"]
+        named = sources[row["path"]]["source_labels"].split("|")
+        row["findings"] += "".join(f"|{FURTHER_FINDINGS[name]}" for name in named if name in FURTHER_FINDINGS)
         if row["split"] == "train":
             row["motility"] = row["motility"] or own.get(row["path"], "")
         row[BOXES] = format_boxes(boxes[row["path"]])
@@ -36,12 +41,13 @@ def real_frames(data: Path) -> list[dict[str, str]]:
     return real
 
 
-def build_table(data: Path, work: Path) -> Path:
-    real = real_frames(data)
-    (work / "made").mkdir(parents=True, exist_ok=True)
-    rows = real + _flexible(data, work, [row for row in real if row["split"] == "train"]) + drawn_frames(work)
-    write_table(work / "labels.csv", COLUMNS, ([row.get(name, "") for name in COLUMNS] for row in rows))
-    return work / "labels.csv"
+def build_tables(data: Path, work: Path) -> None:
+    """Write labels.csv, to learn from, and runs.csv, which has all the frames in order."""
+    real, runs = real_frames(data), unpack_runs(data, work, read_rows(data / "runs.csv"))
+    (work / "made").mkdir(exist_ok=True)
+    made = _flexible(data, work, [row for row in real if row["split"] == "train"]) + drawn_frames(work)
+    for name, rows in (("labels.csv", real + to_learn_from(runs, real) + made), ("runs.csv", runs)):
+        write_table(work / name, COLUMNS, ([row.get(column, "") for column in COLUMNS] for row in rows))
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
@@ -73,7 +79,6 @@ def drawn_frames(work: Path) -> list[dict[str, str]]:
     """Synthetic frames, so that the demo shows the workflow. They are never in `val`, so in no figure."""
     rng = np.random.default_rng(0)
     rows = []
-    (work / "made").mkdir(parents=True, exist_ok=True)
     for number in range(DRAWN):
         scene = random_scene(rng)
         path = f"made/drawn_{number:03}.jpg"

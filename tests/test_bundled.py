@@ -34,8 +34,9 @@ def test_it_is_small_and_has_every_head():
     assert {task: len(one.classes) for task, one in model.tasks.items()} == {
         "motility": 6,
         "organ": 4,
-        "findings": 7,
+        "findings": 8,
     }
+    assert model.record.looks_at_organs
     assert "entrance" in model.tasks["organ"].unproven
 
 
