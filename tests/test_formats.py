@@ -11,7 +11,7 @@ from support.studies import rows, summary
 import villus
 from villus.labels.reviews import review_labels
 from villus.pipeline import refresh, refresh_cohort
-from villus.studies import LandmarkEdit
+from villus.studies import LandmarkEdit, viewed
 
 
 @pytest.fixture
@@ -211,3 +211,28 @@ def test_a_version_2_study_opens_with_every_kind_of_edit(tmp_path):
         {"age": "61"},
         (90, 2),
     )
+
+
+def test_a_version_2_study_keeps_its_second_looks_without_its_exam(tmp_path):
+    cohort = shutil.copytree(Path(__file__).parent / "formats" / "2" / "looks", tmp_path / "studies")
+    keys = ("start", "end", "probability", "box")
+    before = [[one[key] for key in keys] for one in summary(cohort / "e")["episodes"]]
+    assert [one[0] for one in before] == [30, 10]
+    villus.rescore(cohort, model=villus.open_study(cohort / "e").model())
+    assert [[one[key] for key in keys] for one in summary(cohort / "e")["episodes"]] == before
+
+
+def test_a_version_3_study_opens_signed_with_its_taught_model(tmp_path):
+    cohort = shutil.copytree(Path(__file__).parent / "formats" / "3" / "studies", tmp_path / "studies")
+    before = summary(cohort / "e")
+    (cohort / "e" / "summary.json").unlink()
+    assert refresh_cohort(cohort, create=True) == []
+    study, after = villus.open_study(cohort / "e"), summary(cohort / "e")
+    for key in ("landmarks", "transits", "episodes", "findings", "report"):
+        assert after[key] == before[key]
+    assert (study.signed, after["report"]["lewis_score"], viewed(study).frame) == (True, 135, 49)
+    assert [(one["label"], one["size_mm"]) for one in after["findings"]] == [
+        ("angiectasia", None),
+        ("ulcer", 5),
+    ]
+    assert villus.teach(cohort, out=tmp_path / "again", tasks=["tapeworm"]).model.record.looks_at_organs
