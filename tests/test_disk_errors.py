@@ -10,7 +10,7 @@ from support.studies import Shot, drawn_exam
 
 import villus
 from villus.pipeline import refresh, refresh_cohort
-from villus.studies import LandmarkEdit
+from villus.studies import LabelEdit, LandmarkEdit
 from villus.vocabulary import ORGANS
 
 
@@ -83,7 +83,7 @@ def write(request, inputs):
 
 def test_every_public_function_is_tried_here():
     functions = {name for name in villus.__all__ if name.islower()}
-    assert functions == {*WRITERS, *READERS, "rescore"}
+    assert functions == {*WRITERS, *READERS, "rescore", "preview", "rename_event", "delete_event"}
 
 
 def test_a_full_disk_is_named_with_its_cure(write, tmp_path, monkeypatch):
@@ -106,9 +106,12 @@ def test_a_path_that_the_system_rejects_is_named(name, tmp_path):
         getattr(villus, name)(tmp_path / ("x" * 300))
 
 
-@pytest.mark.parametrize("step", ["edit", "refresh", "refresh_cohort", "rescore"])
+@pytest.mark.parametrize(
+    "step", ["edit", "refresh", "refresh_cohort", "rescore", "rename_event", "delete_event"]
+)
 def test_a_full_disk_under_a_study_is_named(step, inputs, tmp_path):
     study = villus.analyze(inputs.exam, out=tmp_path, model=inputs.model).studies[0].open()
+    study = study.edit(LabelEdit(task="worm", label="worm", start=0, end=1))
     other = villus.teach(inputs.labels, out=tmp_path / "taught", model=inputs.model).model
     (study.folder / "report.html").unlink()
     (tmp_path / "cohort.csv").unlink()
@@ -117,7 +120,16 @@ def test_a_full_disk_under_a_study_is_named(step, inputs, tmp_path):
         "refresh": lambda: refresh(study),
         "refresh_cohort": lambda: refresh_cohort(tmp_path),
         "rescore": lambda: villus.rescore(tmp_path, model=other),
+        "rename_event": lambda: villus.rename_event(tmp_path, "worm", "tapeworm"),
+        "delete_event": lambda: villus.delete_event(tmp_path, "worm"),
     }
     with pytest.raises(villus.VillusError, match="free space") as refusal, full_disk():
         steps[step]()
     assert str(tmp_path) in str(refusal.value)
+
+
+def test_a_preview_needs_no_room_on_the_disk(inputs, tmp_path):
+    villus.analyze(inputs.exam, out=tmp_path, model=inputs.model)
+    with full_disk():
+        (changes,) = villus.preview(tmp_path, model=inputs.model)
+    assert changes.moved == []

@@ -65,6 +65,7 @@ def test_a_model_holds_no_pickle_and_no_local_path(trained, labels):
     files = {path.name: path.read_bytes() for path in trained.folder.iterdir()}
     assert set(files) == {
         "model.json",
+        "memory.safetensors",
         "trunk.onnx",
         "heads.safetensors",
         "weights.safetensors",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePath
 
 import numpy as np
@@ -50,7 +50,7 @@ class Outcome:
     """For each lesion, the strongest episode that meets it; -inf if none does."""
     false: NDArray[np.float64]
     clean_frames: int
-    true: NDArray[np.float64]
+    true: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     """The episodes that include a frame with a finding."""
 
 
