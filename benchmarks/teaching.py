@@ -196,7 +196,18 @@ def speed(source: Path, work: Path) -> None:
             study = study.edit(LandmarkEdit(name=name, frame=int(share * study.frames[-1]) + copy))
     start = time.perf_counter()
     subprocess.run(
-        [sys.executable, "-m", "villus", "teach", work / "copies", "--out", work / "model"], check=True
+        [
+            sys.executable,
+            "-m",
+            "villus",
+            "teach",
+            work / "copies",
+            "--task",
+            "organ",
+            "--out",
+            work / "model",
+        ],
+        check=True,
     )
     print(f"20 studies of {study.images:,} images: {time.perf_counter() - start:.1f} s")
 
