@@ -285,6 +285,7 @@ def test_moved_exports_are_found_together_and_given_clocks_that_can_be_corrected
     says(page, "no clock", "#study-facts")
     button(page, "redo").click()
     says(page, "2:00:00", "#study-facts")
+    page.wait_for_url(lambda url: url.endswith("frame=60"))  # The address follows the picture a moment later.
     page.reload()
     at(page, 60)
     press(page, "k")
