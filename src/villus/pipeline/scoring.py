@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from villus import __version__
 from villus.measures import Content, Marks
@@ -30,6 +31,11 @@ def scores_of(study: Path, scan: Scan, timing: Timing, model: Model, earlier: Sc
     )
 
 
+def stored_features(study: Path, scan: Scan) -> NDArray[np.float16]:
+    """A row for each image, mapped from disk. The scan need not be published yet."""
+    return np.memmap(study / ANALYSIS_FOLDER / scan.features_file, "<f2", "r").reshape(-1, scan.features)
+
+
 def sections_with_looks(study: Path, computed: Computed, model: Model, organ: Floats) -> Sections:
     """The automatic sections for these organ probabilities of the first pass, and the study's second looks.
 
@@ -54,8 +60,7 @@ def _sections(
 ) -> Sections:
     if "organ" not in model.tasks:
         return no_sections(len(scan.frame))
-    path, seen = study / ANALYSIS_FOLDER / scan.features_file, seen_images(scan, unfamiliar)
-    features = np.memmap(path, "<f2", "r").reshape(-1, scan.features)
+    features, seen = stored_features(study, scan), seen_images(scan, unfamiliar)
     if looks:
         scores = scores | {"organ": looks.applied_to(model.tasks["organ"], scores["organ"], features)}
     evidence = evidence_from(

@@ -22,11 +22,10 @@ from villus.measures.candidates import (
 )
 from villus.models import Looks, Model
 from villus.models.record import CELLS_FILE, PATCHES_FILE
-from villus.pipeline.scoring import sections_with_looks
+from villus.pipeline.scoring import sections_with_looks, stored_features
 from villus.sections import organ_candidates
 from villus.studies.given import Given
 from villus.studies.layers import Computed, Scan, SecondLooks, current, digest
-from villus.studies.store import ANALYSIS_FOLDER
 
 _MOST_CAUGHT = 1000  # 150 MB of views.
 
@@ -100,7 +99,7 @@ class Chosen:
     def by(cls, model: Model, study: Path, computed: Computed) -> "Chosen":
         """For a model with a second look."""
         assert model.record.second_look
-        scores, seen, features = computed.scores.scores, computed.seen, _features(study, computed.scan)
+        scores, seen, features = computed.scores.scores, computed.seen, stored_features(study, computed.scan)
         organs = organ_candidates(computed.scores.sections, seen)
         return cls(
             exam_candidates(
@@ -189,7 +188,7 @@ def second_looks_of(
     images = known.image if waits else images
     second = SecondLooks.of(
         model.with_teaching(
-            known.looks.take(known.image.searchsorted(images)), _features(study, scan)[images]
+            known.looks.take(known.image.searchsorted(images)), stored_features(study, scan)[images]
         ),
         inputs=inputs,
         basis=known.basis,
@@ -206,7 +205,3 @@ def second_looks_of(
         study, replace(computed, second=second), model, computed.scores.scores["organ"]
     )
     return second.model_copy(update={"sections": sections})
-
-
-def _features(study: Path, scan: Scan) -> NDArray[np.float16]:
-    return np.memmap(study / ANALYSIS_FOLDER / scan.features_file, "<f2", "r").reshape(-1, scan.features)

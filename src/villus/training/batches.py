@@ -32,6 +32,11 @@ def chances(table: LabelTable) -> NDArray[np.float64]:
     return weights / weights.sum()
 
 
+def even_draws(chances: NDArray[np.float64], count: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Rows in random order. The draws are evenly spaced, which gives each row its due, to within one."""
+    return rng.permutation(chances.cumsum()[:-1].searchsorted((np.arange(count) + rng.random()) / count))
+
+
 @dataclass(frozen=True)
 class Batches:
     table: LabelTable
@@ -56,12 +61,8 @@ class Batches:
     def _rows(self, start: int, stop: int) -> Iterator[tuple[int, NDArray[np.int64]]]:
         for epoch in range(start // self.per_epoch, -(-stop // self.per_epoch)):
             rng = np.random.default_rng([self.seed, epoch])
-            draws = self.per_epoch * self.size
-            # Evenly spaced draws give each row its due, to within one, in every epoch.
-            rows = np.searchsorted(self.chances.cumsum()[:-1], (np.arange(draws) + rng.random()) / draws)
-            for step, batch in enumerate(
-                rng.permutation(rows).reshape(-1, self.size), epoch * self.per_epoch
-            ):
+            rows = even_draws(self.chances, self.per_epoch * self.size, rng)
+            for step, batch in enumerate(rows.reshape(-1, self.size), epoch * self.per_epoch):
                 if start <= step < stop:
                     yield step, batch[self.rank :: self.processes]
 

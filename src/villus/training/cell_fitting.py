@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from villus.files import replacing
 from villus.labels import UNKNOWN
 from villus.models.second_look import Looks, read_cells
-from villus.training.batches import chances
+from villus.training.batches import chances, even_draws
 from villus.training.cells import CellHead, cells_loss
 from villus.training.examples import Examples
 from villus.training.patches import stack_patches
@@ -55,11 +55,7 @@ def fit_cells(examples: Examples, fold: int, work: Path, seed: int) -> CellHead:
             weights *= 1 - _HARD
             weights[hard] += _HARD / len(hard)
         head.train()
-        # Evenly spaced draws give each view its due, to within one.
-        drawn = weights.cumsum()[:-1].searchsorted(
-            (np.arange(steps * _BATCH) + rng.random()) / (steps * _BATCH)
-        )
-        for batch in rng.permutation(drawn).reshape(steps, _BATCH):
+        for batch in even_draws(weights, steps * _BATCH, rng).reshape(steps, _BATCH):
             cells, reaches = head(stack_patches(views[one] for one in batch))
             optimiser.zero_grad()
             cells_loss(cells, reaches, values[batch], [views[one].spots for one in batch]).backward()

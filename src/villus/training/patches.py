@@ -14,7 +14,7 @@ from torch import Tensor
 from villus.cores import ordered_map
 from villus.files import replacing
 from villus.labels import LabelTable
-from villus.models import Floats, Model
+from villus.models import Model
 from villus.models.engine import OnnxTrunk
 from villus.models.record import PATCHES_FILE
 from villus.progress import Progress, silent
@@ -29,10 +29,6 @@ class Described:
 
     file: Path
     spots: Spots
-
-    def patches(self) -> Floats:
-        """(rows, columns, channels)"""
-        return np.asarray(np.load(self.file) / np.float32(_LEVELS))
 
 
 def stack_patches(views: Iterable[Described]) -> Tensor:
@@ -84,4 +80,6 @@ class Backbone:
 
 def mean_patches(views: Iterable[Described]) -> NDArray[np.float16]:
     """(views, channels): what each shows as a whole."""
-    return np.array([view.patches().mean(axis=(0, 1)) for view in views], np.float16)
+    return np.array(
+        [(np.load(view.file) / np.float32(_LEVELS)).mean(axis=(0, 1)) for view in views], np.float16
+    )

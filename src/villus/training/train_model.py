@@ -79,12 +79,9 @@ def train(
             torch.manual_seed(settings.seed)
             network = new_network(table, arch, base, settings)
             work.mkdir(parents=True, exist_ok=True)
-            backbone = Backbone.of(
-                base if base and base.record.second_look else load_model(), work / "patches"
-            )
             teacher = None
             if settings.teacher == SECOND_LOOK:
-                teacher = guide_from_backbone(backbone, taught, work, progress)
+                teacher = guide_from_backbone(_backbone(base, work), taught, work, progress)
             elif settings.teacher:
                 teacher = guide_from_teacher(settings.teacher, taught, work, process.device, progress)
             guides = [teacher] if teacher else []
@@ -126,7 +123,7 @@ def train(
                 second_files = {}
                 if trains_second_look:
                     rows = thin(taught, _MOST_FOR_SECOND_LOOK)
-                    second = train_second_look(rows, backbone, work, settings, progress)
+                    second = train_second_look(rows, _backbone(base, work), work, settings, progress)
                     record["second_look"], second_files = second.record, second.files
                 elif base and start and settings.second_look is None:
                     record["second_look"], second_files = base.record.second_look, base.second_look_files()
@@ -138,6 +135,11 @@ def train(
                 _clear(work)
                 progress("Exporting", 1, 1)
     return load_model(out)
+
+
+def _backbone(base: Model | None, work: Path) -> Backbone:
+    """That of the model continued from, or else the bundled one's."""
+    return Backbone.of(base if base and base.record.second_look else load_model(), work / "patches")
 
 
 def _trains_second_look(taught: LabelTable, settings: Settings, *, continues: bool) -> bool:
