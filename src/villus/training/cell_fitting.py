@@ -15,6 +15,7 @@ from villus.models.second_look import Looks, read_cells
 from villus.training.batches import chances, even_draws
 from villus.training.cells import CellHead, cells_loss
 from villus.training.examples import Examples
+from villus.training.locating import stack_spots
 from villus.training.patches import stack_patches
 
 _EPOCHS = 2  # Longer, or with a larger head, it does worse on a camera from which it has few lesions.
@@ -58,7 +59,8 @@ def fit_cells(examples: Examples, fold: int, work: Path, seed: int) -> CellHead:
         for batch in even_draws(weights, steps * _BATCH, rng).reshape(steps, _BATCH):
             cells, reaches = head(stack_patches(views[one] for one in batch))
             optimiser.zero_grad()
-            cells_loss(cells, reaches, values[batch], [views[one].spots for one in batch]).backward()
+            spots = stack_spots([views[one].spots for one in batch])
+            cells_loss(cells, reaches, torch.from_numpy(values[batch]), spots).backward()
             optimiser.step()
             schedule.step()
     buffer = io.BytesIO()

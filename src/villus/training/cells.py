@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from villus.labels import UNKNOWN
 from villus.models import Head
 from villus.models.second_look import TOP_CELLS
-from villus.training.lesions import Spots
-from villus.training.locating import gaps_to_boxes, locating_loss
+from villus.training.locating import gaps_to_boxes, locating_loss, reaches_to_edges
 
 _WIDTH = 96
 _DROPPED = 0.2
@@ -38,7 +35,7 @@ class CellHead(nn.Module):
 
     def forward(self, patches: Tensor) -> tuple[Tensor, Tensor]:
         # Dropping channels from the weights costs far less than dropping them from the patches.
-        kept = functional.dropout(torch.ones(patches.shape[-1], 1, 1), _DROPPED, self.training)
+        kept = functional.dropout(patches.new_ones(patches.shape[-1], 1, 1), _DROPPED, self.training)
         hidden = functional.conv2d(patches.permute(0, 3, 1, 2), self.narrow.weight * kept, self.narrow.bias)
         hidden = hidden.relu()
         hidden = hidden + self.around(hidden)
@@ -68,27 +65,30 @@ def _linear(head: Head) -> nn.Linear:
     return layer
 
 
-def cells_loss(cells: Tensor, reaches: Tensor, values: NDArray[np.int8], spots: Sequence[Spots]) -> Tensor:
+def frame_logits(cells: Tensor) -> Tensor:
+    """(frames, classes), as `read_cells` gives them."""
+    return cells.flatten(2).topk(TOP_CELLS).values.mean(dim=2)
+
+
+def naming_loss(logits: Tensor, values: Tensor) -> Tensor:
+    """Over the findings that are known to be there or not, for each frame."""
+    yes, known = (values == 1).float(), (values != UNKNOWN).float()
+    return functional.binary_cross_entropy_with_logits(logits, yes, known, reduction="sum") / len(logits)
+
+
+def cells_loss(cells: Tensor, reaches: Tensor, values: Tensor, spots: Tensor) -> Tensor:
     """Each frame's findings must be named, from evidence inside their boxes, and the boxes drawn."""
-    logits = cells.flatten(2).topk(TOP_CELLS).values.mean(dim=2)
-    yes, known = (torch.from_numpy(marks).float() for marks in (values == 1, values != UNKNOWN))
-    naming = functional.binary_cross_entropy_with_logits(logits, yes, known, reduction="sum") / len(cells)
-    inside = torch.from_numpy(gaps_to_boxes(spots, cells.shape) <= 0).flatten(2)
+    inside = (gaps_to_boxes(spots, cells.shape) <= 0).flatten(2)
     filling = (functional.softplus(-cells.flatten(2)) * inside).sum(dim=2) / inside.sum(dim=2).clamp(min=1)
-    locating = locating_loss(cells, values, spots)
+    naming, locating = naming_loss(frame_logits(cells), values), locating_loss(cells, values, spots)
     return naming + locating / 2 + filling.sum(dim=1).mean() / 4 + _drawing_loss(reaches, spots)
 
 
-def _drawing_loss(reaches: Tensor, spots: Sequence[Spots]) -> Tensor:
-    """The error of each cell in a box about that box's edges, as a share of its size. Each box weighs the same."""
-    size = reaches.shape[-1]
-    x, y = np.meshgrid(*[(np.arange(size) + 0.5) / size] * 2)
-    wanted, weights = np.zeros(reaches.shape, np.float32), np.zeros((len(spots), 1, size, size), np.float32)
-    for frame, boxes in enumerate(spots):
-        for _, middle_x, middle_y, across, down in sorted(boxes.tolist(), key=lambda box: -box[3] * box[4]):
-            left, top = x - middle_x + across, y - middle_y + down
-            edges = np.stack([left, top, 2 * across - left, 2 * down - top])
-            inside = edges.min(axis=0) > 0
-            wanted[frame][:, inside] = edges[:, inside]
-            weights[frame, 0, inside] = 1 / (max(1, inside.sum()) * (across + down))
-    return ((reaches - torch.from_numpy(wanted)).abs() * torch.from_numpy(weights)).sum() / (2 * len(spots))
+def _drawing_loss(reaches: Tensor, spots: Tensor) -> Tensor:
+    """The error of each cell about the smallest box around it, as a share of its size. Each box weighs the same."""
+    wanted, halves = reaches_to_edges(spots, reaches.shape[-1]), spots[..., 3:, None, None]
+    inside = wanted.amin(dim=2) > 0
+    weights = inside / (inside.sum(dim=(2, 3), keepdim=True) * halves.sum(dim=2)).clamp(min=1e-6)
+    smallest = halves.prod(dim=2).where(inside, torch.inf).argmin(dim=1, keepdim=True)
+    errors = (reaches[:, None] - wanted).abs().sum(dim=2) * weights
+    return errors.gather(1, smallest).sum() / (2 * len(spots))

@@ -32,10 +32,19 @@ def as_shown(values: NDArray[np.int8], frames: Sequence[Frame]) -> NDArray[np.in
     return values
 
 
-def locating_loss(cells: Tensor, values: NDArray[np.int8], spots: Sequence[Spots]) -> Tensor:
+def stack_spots(spots: Sequence[Spots], most: int | None = None) -> Tensor:
+    """(frames, boxes, 5), filled up with boxes of no size and of class -1. Only a frame's first `most` are kept."""
+    stacked = np.zeros((len(spots), most or max(1, *map(len, spots)), 5), np.float32)
+    stacked[..., 0] = -1
+    for row, boxes in zip(stacked, spots, strict=True):
+        row[: len(boxes)] = boxes[:most]
+    return torch.from_numpy(stacked)
+
+
+def locating_loss(cells: Tensor, values: Tensor, spots: Tensor) -> Tensor:
     """`cells` is (frames, classes, height, width), in logits. A finding with no box may be anywhere."""
-    gaps = torch.from_numpy(gaps_to_boxes(spots, cells.shape)).to(cells.device).flatten(2)
-    yes, no = (torch.from_numpy(values == answer).to(cells.device) for answer in (1, 0))
+    gaps = gaps_to_boxes(spots, cells.shape).flatten(2)
+    yes, no = values == 1, values == 0
     cells = cells.flatten(2).float()
     inside = cells.masked_fill(gaps > _INSIDE, _NEVER).logsumexp(2)
     outside = cells.masked_fill(~((gaps > _OUTSIDE) | no[..., None]), _NEVER).logsumexp(2)
@@ -44,12 +53,16 @@ def locating_loss(cells: Tensor, values: NDArray[np.int8], spots: Sequence[Spots
     return (found * yes + functional.softplus(outside) * (no + yes / 2)).sum(dim=1).mean()
 
 
-def gaps_to_boxes(spots: Sequence[Spots], shape: Sequence[int]) -> NDArray[np.float32]:
+def gaps_to_boxes(spots: Tensor, shape: Sequence[int]) -> Tensor:
     """How many cells lie between each cell and the nearest box of each class; NaN where a class has none."""
-    gaps = np.full(shape, np.nan, np.float32)
-    middles = (np.arange(shape[-1]) + 0.5) / shape[-1]
-    for maps, boxes in zip(gaps, spots, strict=True):
-        for place, x, y, across, down in boxes:
-            gap = np.maximum(np.abs(middles - x) - across, np.abs(middles - y)[:, None] - down) * shape[-1]
-            maps[int(place)] = np.fmin(maps[int(place)], gap)
-    return gaps
+    gaps = -reaches_to_edges(spots, shape[-1]).amin(dim=2, keepdim=True) * shape[-1]
+    of_class = spots[..., :1] == torch.arange(shape[1], device=spots.device)
+    return gaps.where(of_class[..., None, None], torch.inf).amin(dim=1).nan_to_num(posinf=torch.nan)
+
+
+def reaches_to_edges(spots: Tensor, size: int) -> Tensor:
+    """(frames, boxes, 4, size, size): from each cell to each box's left, top, right and bottom; negative beyond it."""
+    middles = (torch.arange(size, device=spots.device) + 0.5) / size
+    offsets = torch.stack(torch.meshgrid(middles, middles, indexing="xy")) - spots[..., 1:3, None, None]
+    halves = spots[..., 3:, None, None]
+    return torch.cat([halves + offsets, halves - offsets], dim=2)

@@ -13,7 +13,7 @@ from villus.labels import UNKNOWN, LabelTable
 from villus.models import Floats
 from villus.training.guidance import Guide
 from villus.training.lesions import Frame, has_boxes
-from villus.training.locating import as_shown, locating_loss
+from villus.training.locating import as_shown, locating_loss, stack_spots
 from villus.training.networks import Network
 
 _GUESS_WEIGHT = 0.3  # Of a guessed label, beside 1 for a given one.
@@ -90,9 +90,9 @@ class Objective(nn.Module):
                     # The head's own weights on each cell: this is the heat map that users see.
                     kernel = self.network.heads[task].get_parameter("weight").unflatten(1, (2, -1)).sum(dim=1)
                     cells = functional.conv2d(spatial, kernel[..., None, None], self.cell_bias)
-                    loss = loss + _LOCATING_WEIGHT * locating_loss(
-                        cells, values, [one.spots for one in frames]
-                    )
+                    spots = stack_spots([one.spots for one in frames]).to(device)
+                    shown = torch.from_numpy(values).to(device)
+                    loss = loss + _LOCATING_WEIGHT * locating_loss(cells, shown, spots)
             targets, weights = (torch.from_numpy(one).to(device) for one in self.targets(task, rows, values))
             said = logits[task].float()
             if labels.multi_label:
