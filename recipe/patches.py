@@ -1,46 +1,64 @@
 """Export the frozen half of the second look: DINOv2-S in int8, which describes each 14 px patch of a view."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import onnx
 import timm
 import torch
 from torch import Tensor, nn
+from views import SIDE
 
 from villus.imaging import Pixels
 from villus.training.export import quiet, to_onnx
 
 BACKBONE = "vit_small_patch14_dinov2.lvd142m"
-SIDE = 224
 BLOCKS = (4, 8, 12)
 
 
 class Patches(nn.Module):
-    """RGB bytes (1, side, side, 3) to standardised features (1, rows, columns, channels) from three depths."""
+    """RGB bytes (views, side, side, 3) to standardised features (views, rows, columns, channels) from three depths."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, name: str = BACKBONE, blocks: tuple[int, ...] = BLOCKS, drop_path: float = 0.1
+    ) -> None:
         super().__init__()
-        self.vit = timm.create_model(BACKBONE, pretrained=True, img_size=SIDE)
-        self.mean, self.spread = torch.zeros(1), torch.ones(1)
+        self.vit = timm.create_model(name, pretrained=True, img_size=SIDE, drop_path_rate=drop_path)
+        self.vit.blocks, self.vit.norm, self.blocks = self.vit.blocks[: blocks[-1]], nn.Identity(), blocks
+        self.channels = len(blocks) * self.vit.embed_dim
+        self.register_buffer(
+            "colour", 255 * torch.tensor([self.vit.pretrained_cfg[one] for one in ("mean", "std")])
+        )
+        self.register_buffer("mean", torch.zeros(self.channels))
+        self.register_buffer("spread", torch.ones(self.channels))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        mean, std = (255 * torch.tensor(self.vit.pretrained_cfg[name]) for name in ("mean", "std"))
-        tokens = self.vit.patch_embed(((pixels.float() - mean) / std).permute(0, 3, 1, 2))
+        tokens = self.vit.patch_embed(
+            ((pixels.float() - self.colour[0]) / self.colour[1]).permute(0, 3, 1, 2)
+        )
         tokens, depths = self.vit._pos_embed(tokens), []
         for depth, block in enumerate(self.vit.blocks, 1):
             tokens = block(tokens)
-            if depth in BLOCKS:
+            if depth in self.blocks:
                 depths.append(nn.functional.layer_norm(tokens[:, 1:], tokens.shape[2:]))
         features = (torch.cat(depths, dim=2) - self.mean) / self.spread
         return features.unflatten(1, self.vit.patch_embed.grid_size)
 
+    @torch.no_grad()
+    def standardise(self, pixels: Tensor) -> "Patches":
+        """Give each channel a mean of 0 and a deviation of 1 on these views."""
+        features = self.eval()(pixels)
+        self.mean += self.spread * features.mean((0, 1, 2))
+        self.spread *= features.std((0, 1, 2))
+        return self
+
 
 @torch.no_grad()
-def export_patches(views: Pixels, path: Path) -> None:
+def export_patches(network: Patches, views: Pixels, path: Path) -> None:
     """Write the network, with its ranges measured on a few `views`."""
     from onnxruntime import quantization  # After the engine, which switches the runtime's telemetry off.
 
-    network, peaks = Patches().eval(), {}
+    network, peaks = deepcopy(network).eval(), {}
     hooks = [
         layer.register_forward_pre_hook(
             lambda layer, given: peaks.update({layer: given[0].abs().amax((0, 1))})
@@ -48,8 +66,7 @@ def export_patches(views: Pixels, path: Path) -> None:
         for layer in network.modules()
         if isinstance(layer, nn.Linear)
     ]
-    features = network(torch.from_numpy(views))
-    network.mean, network.spread = features.mean((0, 1, 2)), features.std((0, 1, 2))
+    network(torch.from_numpy(views))
     for hook in hooks:
         hook.remove()
     for block in network.vit.blocks:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import av
 
+from villus.cores import ordered_map
 from villus.imaging import encode_jpeg
 from villus.labels.boxes import BOXES
 
@@ -20,13 +21,16 @@ def unpack_runs(data: Path, work: Path, rows: list[Row]) -> list[Row]:
         path = f"runs/{row['group']}_{row['source_frame']}.jpg"
         labels = {"path": path, "frame": row["source_frame"], "device": "olympus_ec_s10"}
         by_patient[row["group"]].append(row | labels)
-    for patient, frames in by_patient.items():
-        if (work / frames[-1]["path"]).exists():
-            continue
-        with av.open(data / "runs" / f"{patient}.mp4") as video:
-            for row, frame in zip(frames, video.decode(video=0), strict=True):
-                (work / row["path"]).write_bytes(encode_jpeg(frame.to_ndarray(format="rgb24"), quality=95))
-    return [row for frames in by_patient.values() for row in frames]
+
+    def unpack(frames: list[Row]) -> list[Row]:
+        if not (work / frames[-1]["path"]).exists():
+            with av.open(data / "runs" / f"{frames[0]['group']}.mp4") as video:
+                for row, frame in zip(frames, video.decode(video=0), strict=True):
+                    picture = encode_jpeg(frame.to_ndarray(format="rgb24"), quality=95)
+                    (work / row["path"]).write_bytes(picture)
+        return frames
+
+    return [row for frames in ordered_map(unpack, by_patient.values()) for row in frames]
 
 
 def to_learn_from(runs: list[Row], stills: list[Row]) -> list[Row]:

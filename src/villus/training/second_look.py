@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 
 from villus.evaluation.boxes import box_figures
 from villus.evaluation.metrics import measure
@@ -88,7 +87,8 @@ def fit_folds(
         cells.append(fit_cells(examples, fold, work, seed))
         looks, said = predict(cells[-1], examples, order[-1]), None
         if features is not None:
-            organs.append(fit_organs(examples, features, examples.folds != fold))
+            taught = examples.folds != fold
+            organs.append(fit_organs(table, examples.rows[taught], features[taught]))
             said = organs[-1].logits(features[order[-1]])
         answers.append(Looks(looks.logits, looks.boxes, organs=said))
     progress("Fitting the second look", count, count)
@@ -103,21 +103,10 @@ def _shows_organs(table: LabelTable) -> bool:
     return bool((patients >= _ORGAN_PATIENTS).sum() >= 2 and patients.all())
 
 
-def export_look(
-    folded: Folded,
-    classes: Sequence[str],
-    file: Path,
-    *,
-    folds: Sequence[int] | None = None,
-    measured: NDArray[np.bool_] | None = None,
-) -> TrainedLook:
-    """Write the mean of the heads, or of those that lack one of these `folds`, for these classes of findings.
-
-    Only the rows that are `measured`, by default all, count in the calibration and the figures.
-    """
+def export_look(folded: Folded, classes: Sequence[str], file: Path) -> TrainedLook:
+    """Write the mean of the heads, for these classes of findings, as calibrated by the answers."""
     table, answers = folded.examples.table, folded.answers
-    measured = np.ones(len(table), bool) if measured is None else measured
-    rows, known = np.flatnonzero(measured & table.tasks["findings"].known), table.tasks["findings"].classes
+    rows, known = np.flatnonzero(table.tasks["findings"].known), table.tasks["findings"].classes
     labels, groups = table.tasks["findings"].over(classes).take(rows), table.groups[rows]
     picking = np.eye(len(known), dtype=np.float32)[[known.index(name) for name in classes]]
     raw = Head(picking, np.zeros(len(classes), np.float32), multi_label=True)
@@ -132,15 +121,13 @@ def export_look(
         "findings": measure(labels, said, groups, thresholds=task.thresholds).model_dump(),
         "boxes": boxes and boxes.model_dump(),
     }
-    kept, organs = folds or range(len(folded.cells)), None
+    organs = None
     if answers.organs is not None:
-        heads = [folded.organs[fold] for fold in kept]
+        heads = folded.organs
         organs = Head(np.mean([one.weight for one in heads], 0), np.mean([one.bias for one in heads], 0))
-        said = activate(answers.organs[measured], multi_label=False)
-        accuracy["organ"] = measure(
-            table.tasks["organ"].take(measured), said, table.groups[measured]
-        ).model_dump()
-    ensemble = Ensemble([folded.cells[fold] for fold in kept], scaling, organs)
+        said = activate(answers.organs, multi_label=False)
+        accuracy["organ"] = measure(table.tasks["organ"], said, table.groups).model_dump()
+    ensemble = Ensemble(folded.cells, scaling, organs)
     outputs = ["cells", "reaches", "organs"] if organs else ["cells", "reaches"]
     onnx.save(to_onnx(ensemble, stack_patches(folded.examples.views[:1]), "patches", outputs), file)
     record = SecondLookRecord(
