@@ -1,15 +1,16 @@
-"""How many examples does a new class need? python benchmarks/teaching_events.py DATA --model MODEL
+"""How many examples does a new class need? python benchmarks/teaching_events.py DATA
 
 First, SEE-AI classes from so many frames, with and without boxes. In our frames they only ever appear beside
 another lesion, so the frames that they must be told from show a lesion too. Then the erosions and ulcers of
-`runs/`, from so many patients. Only the second look's frozen backbone takes part. It has seen no capsule frame,
-so the figures are fair on any patient, and the same for every model that has it.
+`runs/`, from so many patients. Only the second look's backbone takes part. The bundled one was tuned on these
+very lesions, so the untuned one stands in for it. Last, both learn veins, which no network was told of.
 
 `follicle_boxes.csv` is model-labelled: on every third `train` frame in which the clinicians named a lymph
 follicle, of the first 108, a box of 28 pixels on each follicle that could be made out.
 """
 
 import argparse
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,15 +23,17 @@ from sklearn.metrics import roc_auc_score
 import villus
 from villus.cores import ordered_map
 from villus.imaging import find_field, read_image
-from villus.labels import Labels
+from villus.labels import Labels, LabelTable
 from villus.labels.boxes import Box
-from villus.models import Looks, Model
+from villus.models import Looks, Model, save_model
+from villus.models.record import PATCHES_FILE, TRUNK_FILE
 from villus.models.second_look import pool_patches
 from villus.tables import read_table
 from villus.teaching.examples import Examples, spaced
 from villus.teaching.memory import Memory
 from villus.teaching.new_classes import fit_boxed_class, fit_new_class
 from villus.teaching.spots import CloseUp, seek
+from villus.training.patches import UNTUNED_FILE
 
 CLASSES = {"lymph follicle": (20, 100), "stenosis": (5, 20)}
 DRAWS = 10
@@ -83,22 +86,49 @@ def boxes_in(path: Path) -> dict[str, list[Box]]:
     return boxes
 
 
-def by_examples(data: Path, model: Model) -> None:
+def see_ai_lesions(data: Path) -> tuple[LabelTable, dict[str, str]]:
+    """Their frames, and SEE-AI's own labels for each path."""
     table, provenance = (
         villus.read_labels(data / "labels.csv"),
         read_table(data / "provenance.csv", "path").cells,
     )
     theirs = dict(zip(provenance["path"], provenance["source_labels"], strict=True))
-    table = table.take(np.array(["seeai" in path and bool(theirs[path]) for path in table.paths]))
+    return table.take(np.array(["seeai" in path and bool(theirs[path]) for path in table.paths])), theirs
+
+
+def frames_of(table: LabelTable, model: Model, boxes: dict[str, list[Box]]) -> Frames:
+    def close_up(row: int) -> CloseUp:
+        lens = find_field([image := read_image(table.file(row))])
+        view = lens.view(image, model.record.second_look.side)
+        return CloseUp.of(model, view, lens, boxes.get(table.paths[row], ()))
+
+    return Frames.of(list(ordered_map(close_up, range(len(table)))), table.groups)
+
+
+def veins(data: Path, models: dict[str, Model]) -> None:
+    """Taught from the block of frames that has most of them, and measured on the other blocks that have any."""
+    table, theirs = see_ai_lesions(data)
+    shows = np.array(["vein" in theirs[path].split("|") for path in table.paths])
+    blocks, counts = np.unique(table.groups[shows], return_counts=True)
+    kept = np.isin(table.groups, blocks)
+    table, shows = table.take(kept), shows[kept]
+    taught = table.groups == blocks[counts.argmax()]
+    for name, model in models.items():
+        frames, rng, scores = frames_of(table, model, {}), np.random.default_rng(0), []
+        for _ in range(DRAWS):
+            rows = [
+                rng.choice(np.flatnonzero(taught & kind), OF_A_PATIENT, False) for kind in (shows, ~shows)
+            ]
+            scores += frames.auc(np.concatenate(rows), [np.flatnonzero(~taught)], shows, boxes=False)
+        print(f"veins, {name}: AUC {spread(scores)} on {shows[~taught].sum()} of {(~taught).sum()} frames")
+
+
+def by_examples(data: Path, model: Model) -> None:
+    table, theirs = see_ai_lesions(data)
     rare = np.array([any(name in theirs[path].split("|") for name in CLASSES) for path in table.paths])
     table = table.take(rare | (table.split == "val") | (np.arange(len(table)) % 12 == 0))
     boxes = boxes_in(Path(__file__).with_name("follicle_boxes.csv"))
-
-    def close_up(path: str) -> CloseUp:
-        lens = find_field([image := read_image(data / path)])
-        return CloseUp.of(model, lens.view(image, model.record.second_look.side), lens, boxes.get(path, ()))
-
-    frames = Frames.of(list(ordered_map(close_up, table.paths)), table.groups)
+    frames = frames_of(table, model, boxes)
     val, boxed = table.split == "val", np.array([path in boxes for path in table.paths])
     rng, near = np.random.default_rng(0), np.isin(table.groups, table.groups[boxed])
     trials = [(name, size, False) for name, sizes in CLASSES.items() for size in sizes]
@@ -154,7 +184,13 @@ def by_patients(data: Path, model: Model) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--model", default="bundled")
-    options = parser.parse_args()
-    by_examples(options.data.resolve(), villus.load_model(options.model))
-    by_patients(options.data.resolve(), villus.load_model(options.model))
+    data, tuned = parser.parse_args().data.resolve(), villus.load_model()
+    with tempfile.TemporaryDirectory() as scratch:
+        files = tuned.second_look_files() | {
+            TRUNK_FILE: tuned.folder / TRUNK_FILE,
+            PATCHES_FILE: UNTUNED_FILE,
+        }
+        untuned = save_model(Path(scratch, "untuned"), tuned.record, tuned.heads, files)
+        by_examples(data, untuned)
+        by_patients(data, untuned)
+        veins(data, {"untuned": untuned, "tuned": tuned})

@@ -1,61 +1,64 @@
-"""Export the frozen half of the second look: DINOv2-S in int8, which describes each 14 px patch of a view."""
+"""The second look's backbone: DINOv2-S, which describes each 14 px patch of a view, and its export in int8.
 
+`python recipe/patches.py DATA` writes the untuned one that `villus train` uses.
+"""
+
+import sys
 from copy import deepcopy
 from pathlib import Path
 
+import numpy as np
 import onnx
 import timm
 import torch
 from torch import Tensor, nn
-from views import SIDE
 
-from villus.imaging import Pixels
+import villus
+from villus.files import replacing
+from villus.labels import LabelTable
+from villus.training.batches import plain_views
 from villus.training.export import quiet, to_onnx
+from villus.training.finishing import thin
+from villus.training.patches import DINOV2, DINOV2_SIDE, UNTUNED_FILE
 
-BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 BLOCKS = (4, 8, 12)
 
 
-class Patches(nn.Module):
-    """RGB bytes (views, side, side, 3) to standardised features (views, rows, columns, channels) from three depths."""
+def sample_views(table: LabelTable) -> Tensor:
+    """A few views of all kinds, on which to measure the features' ranges."""
+    return torch.from_numpy(np.concatenate(list(plain_views(thin(table, 32), DINOV2_SIDE))))
 
-    def __init__(
-        self, name: str = BACKBONE, blocks: tuple[int, ...] = BLOCKS, drop_path: float = 0.1
-    ) -> None:
+
+class Patches(nn.Module):
+    """RGB bytes (views, side, side, 3) to features (views, rows, columns, channels) from three depths."""
+
+    def __init__(self, sample: Tensor) -> None:
+        """The features are standardised on the `sample` of views."""
         super().__init__()
-        self.vit = timm.create_model(name, pretrained=True, img_size=SIDE, drop_path_rate=drop_path)
-        self.vit.blocks, self.vit.norm, self.blocks = self.vit.blocks[: blocks[-1]], nn.Identity(), blocks
-        self.channels = len(blocks) * self.vit.embed_dim
-        self.register_buffer(
-            "colour", 255 * torch.tensor([self.vit.pretrained_cfg[one] for one in ("mean", "std")])
-        )
-        self.register_buffer("mean", torch.zeros(self.channels))
-        self.register_buffer("spread", torch.ones(self.channels))
+        self.vit = timm.create_model(DINOV2, pretrained=True, img_size=DINOV2_SIDE)
+        self.vit.norm, self.channels = nn.Identity(), len(BLOCKS) * self.vit.embed_dim
+        colour = torch.tensor([self.vit.pretrained_cfg[name] for name in ("mean", "std")])
+        self.register_buffer("colour", 255 * colour)
+        self.register_buffer("mean", torch.zeros(1))
+        self.register_buffer("spread", torch.ones(1))
+        with torch.no_grad():
+            self.spread, self.mean = torch.std_mean(self(sample), (0, 1, 2))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        tokens = self.vit.patch_embed(
-            ((pixels.float() - self.colour[0]) / self.colour[1]).permute(0, 3, 1, 2)
-        )
+        mean, std = self.colour[0], self.colour[1]
+        tokens = self.vit.patch_embed(((pixels.float() - mean) / std).permute(0, 3, 1, 2))
         tokens, depths = self.vit._pos_embed(tokens), []
         for depth, block in enumerate(self.vit.blocks, 1):
             tokens = block(tokens)
-            if depth in self.blocks:
+            if depth in BLOCKS:
                 depths.append(nn.functional.layer_norm(tokens[:, 1:], tokens.shape[2:]))
         features = (torch.cat(depths, dim=2) - self.mean) / self.spread
         return features.unflatten(1, self.vit.patch_embed.grid_size)
 
-    @torch.no_grad()
-    def standardise(self, pixels: Tensor) -> "Patches":
-        """Give each channel a mean of 0 and a deviation of 1 on these views."""
-        features = self.eval()(pixels)
-        self.mean += self.spread * features.mean((0, 1, 2))
-        self.spread *= features.std((0, 1, 2))
-        return self
-
 
 @torch.no_grad()
-def export_patches(network: Patches, views: Pixels, path: Path) -> None:
-    """Write the network, with its ranges measured on a few `views`."""
+def export_patches(network: Patches, sample: Tensor, path: Path) -> None:
+    """Write the network, with its ranges measured on the `sample` of views."""
     from onnxruntime import quantization  # After the engine, which switches the runtime's telemetry off.
 
     network, peaks = deepcopy(network).eval(), {}
@@ -66,18 +69,18 @@ def export_patches(network: Patches, views: Pixels, path: Path) -> None:
         for layer in network.modules()
         if isinstance(layer, nn.Linear)
     ]
-    network(torch.from_numpy(views))
+    network(sample)
     for hook in hooks:
         hook.remove()
     for block in network.vit.blocks:
         _even_out(block, peaks)
-    graph = to_onnx(network, torch.from_numpy(views[:1]), "pixels", ["patches"])
+    graph = to_onnx(network, sample[:1], "pixels", ["patches"])
     del graph.graph.value_info[:]  # The quantiser infers the shapes anew.
-    onnx.save(graph, path)
-    with quiet():
+    with replacing(path) as scratch, quiet():
+        onnx.save(graph, scratch)
         # Seven-bit weights: eight saturate on x86 processors without VNNI.
         quantization.quantize_dynamic(
-            path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
+            scratch, scratch, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
         )
 
 
@@ -92,3 +95,8 @@ def _even_out(block: nn.Module, peaks: dict[nn.Module, Tensor]) -> None:
         layer.weight *= scale.gamma[:, None]
         layer.bias *= scale.gamma
     block.ls1 = block.ls2 = nn.Identity()
+
+
+if __name__ == "__main__":
+    views = sample_views(villus.read_labels(Path(sys.argv[1]) / "labels.csv").labelled())
+    export_patches(Patches(views), views, UNTUNED_FILE)

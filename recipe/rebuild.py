@@ -1,53 +1,55 @@
 """Build a model like the bundled one: python recipe/rebuild.py DATA WORK [--install]
 
-Trains the held-out model on the `train` patients and measures it on `val`, then trains the shipped model in the
-same way on all patients. Run it again to resume. It downloads three backbones from huggingface.co.
+Trains the held-out model on the `train` patients and measures it on `val`. The shipped model continues both
+networks on all patients. Run it again to resume. It downloads two backbones from huggingface.co.
 """
 
 import argparse
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from assembling import held_out_model, shipped_model
-from exporting import first_pass, second_looks
 from frames import build_tables
-from networks import Trained, trained
-from views import make_views
+from looks import second_looks
 
 import villus
 from villus.cli.console import progress_bars
 from villus.labels import LabelTable
+from villus.models import Model
 from villus.models.model import BUNDLED
 from villus.progress import Progress
+from villus.training.settings import SECOND_LOOK, Settings
 
-NAME = "villus-5"
-VIEWS = 160_000
+NAME = "villus-6"
+"""A rebuild gives other weights than those of the bundled villus-5, so it takes the next name."""
+FIRST_PASS = Settings(epochs=22, batch_size=64, precision="int8", second_look=False, teacher=SECOND_LOOK)
+CONTINUED = replace(FIRST_PASS, epochs=3, teacher=None)
 
 
-def train_on(table: LabelTable, folder: Path, progress: Progress) -> Trained:
-    """The views take 24 GB, and are deleted once they have served."""
-    views = folder / "views"
-    if not (folder / "small.safetensors").exists():
-        make_views(table, VIEWS, views)
-    networks = trained(table, views, folder, progress)
-    shutil.rmtree(views, ignore_errors=True)
-    return networks
+def first_passes(table: LabelTable, work: Path, progress: Progress) -> tuple[Model, Model]:
+    """The one that lacks the `val` patients, and that one continued on all."""
+    network, continued = work / "network", work / "continued"
+    if not network.exists():
+        villus.train(table, out=network, arch="villus-lean", settings=FIRST_PASS, progress=progress)
+    if not continued.exists():
+        everyone = table.with_split(["train"] * len(table))
+        villus.train(everyone, out=continued, start=network, settings=CONTINUED, progress=progress)
+    return villus.load_model(network), villus.load_model(continued)
 
 
 def rebuild(data: Path, work: Path, progress: Progress) -> None:
     build_tables(data, work)
     table, runs = villus.read_labels(work / "labels.csv").labelled(), villus.read_labels(work / "runs.csv")
-    real, held_out = table.columns["device"] != "", work / "held-out"
+    real = table.columns["device"] != ""
     stills = table.take(real & (table.columns["frame"] == ""))
+    held_out = work / "held-out"
+    network, continued = first_passes(table, work, progress)
     if not (work / NAME).exists():
-        some = train_on(table.take(table.split == "train"), work / "train", progress)
-        every = train_on(table, work / "all", progress)
-        looks = second_looks({work / "train": some.large, work / "all": every.large}, table, progress)
+        one, every = second_looks(table, work, progress)
         if not held_out.exists():
-            network = first_pass(some.small, table, work / "train")
-            held_out_model(network, looks[0], table, real, runs.take(runs.split == "val"), held_out)
-        network = first_pass(every.small, table.with_split(["train"] * len(table)), work / "all")
-        shipped_model(villus.load_model(held_out), network, looks[1], table, real, work / NAME)
+            held_out_model(network, one, table, real, runs.take(runs.split == "val"), held_out)
+        shipped_model(villus.load_model(held_out), continued, every, table, real, work / NAME)
     for name, frames in (("stills", stills), ("runs", runs)):
         for quick in (False, True):
             out = work / "evaluation" / (f"{name}-quick" if quick else name)
@@ -59,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="holds labels.csv, runs.csv, their like, and their images")
     parser.add_argument(
-        "work", type=Path, help="gets the tables, 24 GB of views, the models and their figures"
+        "work", type=Path, help="gets the tables, 8 GB of features, the models and their figures"
     )
     parser.add_argument("--install", action="store_true", help="then replace the bundled model")
     options = parser.parse_args()

@@ -12,7 +12,7 @@ import villus
 from villus.errors import ModelError, TableError
 from villus.imaging import load_view
 from villus.labels.boxes import parse_boxes
-from villus.models.record import CELLS_FILE
+from villus.models.record import CELLS_FILE, PATCHES_FILE
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +110,20 @@ def test_train_learns_a_second_look_and_continuing_keeps_it(stills, tmp_path):
     table.write_text(table.read_text().replace(",p1,", ",p0,").replace(",p3,", ",p2,"))
     with pytest.raises(TableError, match="lesions from 3 or more training patients"):
         villus.train(table, out=tmp_path / "few", start=start.folder, settings=settings)
+
+
+@pytest.mark.parametrize("case", ["own patients", "a public patient", "a new network"])
+def test_train_builds_on_the_tuned_backbone_only_where_that_leaks_nothing(stills, tmp_path, case):
+    pytest.importorskip("timm")
+    bundled, table = villus.load_model().record, write_table(stills, tmp_path / "t.csv")
+    if case == "a public patient":
+        table.write_text(table.read_text().replace(",p1,", f",{bundled.patients[0]},"))
+    arch, weights = ("test_resnet", "random") if case == "a new network" else (None, "hub")
+    settings = villus.Settings(second_look=True, epochs=1, side=32, augment="none", weights=weights)
+    record = villus.train(table, out=tmp_path / "m", arch=arch, settings=settings).record
+    tuned = record.hashes[PATCHES_FILE] == bundled.hashes[PATCHES_FILE]
+    assert tuned == ("tuned" in record.second_look.architecture) == (case == "own patients")
+    assert (set(bundled.patients) <= set(record.patients)) == (arch is None)
 
 
 def test_train_gives_the_second_look_organs_and_its_backbone_can_be_the_teacher(tiny_model, tmp_path):

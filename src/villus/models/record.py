@@ -50,7 +50,7 @@ class Preprocessing(Record):
 
 
 class SecondLookRecord(Record):
-    """A larger network for findings and organs: a frozen backbone in `PATCHES_FILE`, and heads in `CELLS_FILE`."""
+    """A larger network for findings and organs: a backbone in `PATCHES_FILE`, and heads in `CELLS_FILE`."""
 
     architecture: str
     side: int = Field(ge=16, le=1024)
@@ -63,7 +63,7 @@ class SecondLookRecord(Record):
     episode_shift: float = 0.0
     """An episode's log-odds of being true are those of its best image, times the scale, plus the shift."""
     accuracy: dict[str, Any] = Field(default_factory=dict)
-    """Of the second look alone, by cross-validation over its training patients."""
+    """Of the second look alone, on patients that were left out of its training."""
 
     @model_validator(mode="after")
     def _one_threshold_each(self) -> Self:

@@ -92,7 +92,7 @@ class Looks:
 
 
 class SecondLook:
-    """A frozen backbone, and the heads that read its patches."""
+    """A backbone, and the heads that read its patches."""
 
     def __init__(
         self, patches: Path, cells: Path, spots: Mapping[str, Floats] | None = None, device: str = "cpu"
@@ -106,7 +106,7 @@ class SecondLook:
         self._spots = spots or {}
 
     def patches(self, view: Pixels) -> Floats:
-        """(1, rows, columns, channels): what the frozen backbone makes of one masked view."""
+        """(1, rows, columns, channels): what the backbone makes of one masked view."""
         return self._patches.run(["patches"], view[None])[0]
 
     def look(self, view: Pixels) -> Looks:

@@ -1,4 +1,4 @@
-"""The trained half of the second look: a small network that finds lesions among a frozen backbone's patches."""
+"""The second look's head: a small network that finds lesions among a backbone's patches."""
 
 from collections.abc import Sequence
 
@@ -65,22 +65,14 @@ def _linear(head: Head) -> nn.Linear:
     return layer
 
 
-def frame_logits(cells: Tensor) -> Tensor:
-    """(frames, classes), as `read_cells` gives them."""
-    return cells.flatten(2).topk(TOP_CELLS).values.mean(dim=2)
-
-
-def naming_loss(logits: Tensor, values: Tensor) -> Tensor:
-    """Over the findings that are known to be there or not, for each frame."""
-    yes, known = (values == 1).float(), (values != UNKNOWN).float()
-    return functional.binary_cross_entropy_with_logits(logits, yes, known, reduction="sum") / len(logits)
-
-
 def cells_loss(cells: Tensor, reaches: Tensor, values: Tensor, spots: Tensor) -> Tensor:
     """Each frame's findings must be named, from evidence inside their boxes, and the boxes drawn."""
+    logits = cells.flatten(2).topk(TOP_CELLS).values.mean(dim=2)
+    yes, known = (values == 1).float(), (values != UNKNOWN).float()
+    naming = functional.binary_cross_entropy_with_logits(logits, yes, known, reduction="sum") / len(cells)
     inside = (gaps_to_boxes(spots, cells.shape) <= 0).flatten(2)
     filling = (functional.softplus(-cells.flatten(2)) * inside).sum(dim=2) / inside.sum(dim=2).clamp(min=1)
-    naming, locating = naming_loss(frame_logits(cells), values), locating_loss(cells, values, spots)
+    locating = locating_loss(cells, values, spots)
     return naming + locating / 2 + filling.sum(dim=1).mean() / 4 + _drawing_loss(reaches, spots)
 
 

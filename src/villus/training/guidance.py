@@ -65,7 +65,7 @@ def guide_from_backbone(backbone: Backbone, table: LabelTable, work: Path, progr
     """The second look's backbone as the teacher. Its patches stay in its cache, for the second look to learn from."""
     parts = (table.take(rows) for rows in np.array_split(np.arange(len(table)), len(table) // _AT_ONCE + 1))
     batches = (mean_patches(backbone.describe_table(part)) for part in parts)
-    return _with_heads(_stored(work, backbone.architecture + " patches", table, batches, progress), table)
+    return _with_heads(_stored(work, backbone.hash, table, batches, progress), table)
 
 
 def _with_heads(features: Features, table: LabelTable) -> Guide:

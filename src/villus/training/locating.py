@@ -32,12 +32,12 @@ def as_shown(values: NDArray[np.int8], frames: Sequence[Frame]) -> NDArray[np.in
     return values
 
 
-def stack_spots(spots: Sequence[Spots], most: int | None = None) -> Tensor:
-    """(frames, boxes, 5), filled up with boxes of no size and of class -1. Only a frame's first `most` are kept."""
-    stacked = np.zeros((len(spots), most or max(1, *map(len, spots)), 5), np.float32)
+def stack_spots(spots: Sequence[Spots]) -> Tensor:
+    """(frames, boxes, 5), filled up with boxes of no size and of class -1."""
+    stacked = np.zeros((len(spots), max(1, *map(len, spots)), 5), np.float32)
     stacked[..., 0] = -1
     for row, boxes in zip(stacked, spots, strict=True):
-        row[: len(boxes)] = boxes[:most]
+        row[: len(boxes)] = boxes
     return torch.from_numpy(stacked)
 
 

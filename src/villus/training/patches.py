@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from villus.cores import ordered_map
-from villus.files import replacing
+from villus.files import replacing, sha256
 from villus.labels import LabelTable
 from villus.models import Model
 from villus.models.engine import OnnxTrunk
@@ -21,6 +21,10 @@ from villus.models.record import PATCHES_FILE
 from villus.progress import Progress, silent
 from villus.training.lesions import Frame, Frames, Spots
 
+DINOV2 = "vit_small_patch14_dinov2.lvd142m"
+UNTUNED_FILE = Path(__file__).with_name("dinov2.onnx")
+"""The bundled second look's backbone as it was before it saw any capsule frame."""
+DINOV2_SIDE = 224
 _LEVELS = 16  # Patches are standardised, and stored as bytes with this many steps to a deviation.
 
 
@@ -45,7 +49,7 @@ class Backbone:
     architecture: str
     side: int
     cache: Path
-    """Each view's patches go to a file of their own here, named by its pixels. A folder serves one backbone."""
+    """Each view's patches go to a file of their own here, named by the backbone and the pixels."""
 
     @classmethod
     def of(cls, model: Model, cache: Path) -> Self:
@@ -54,6 +58,16 @@ class Backbone:
         second = model.record.second_look
         return cls(model.second_look_files()[PATCHES_FILE], second.architecture, second.side, cache)
 
+    @classmethod
+    def untuned(cls, cache: Path) -> Self:
+        """One that knows no patient."""
+        return cls(UNTUNED_FILE, DINOV2, DINOV2_SIDE, cache)
+
+    @cached_property
+    def hash(self) -> str:
+        """Of its file."""
+        return sha256(self.file)
+
     @cached_property
     def _engine(self) -> OnnxTrunk:
         return OnnxTrunk(self.file)
@@ -61,10 +75,10 @@ class Backbone:
     def describe(self, frames: Iterable[Frame], count: int, progress: Progress = silent) -> list[Described]:
         """The patches of `count` frames."""
         self.cache.mkdir(parents=True, exist_ok=True)
-        engine = self._engine
+        engine, maker = self._engine, self.hash.encode()
 
         def one(frame: Frame) -> Described:
-            path = self.cache / f"{hashlib.sha256(frame.view.tobytes()).hexdigest()[:32]}.npy"
+            path = self.cache / f"{hashlib.sha256(maker + frame.view.tobytes()).hexdigest()[:32]}.npy"
             if not path.exists():
                 patches = engine.run(["patches"], np.ascontiguousarray(frame.view[None]))[0][0]
                 with replacing(path) as scratch, scratch.open("wb") as file:

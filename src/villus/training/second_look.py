@@ -43,7 +43,7 @@ class TrainedLook:
 
 @dataclass(frozen=True)
 class Folded:
-    """For each fold, the heads that were fitted without it."""
+    """A backbone's heads, usually one for each fold, and how they answer on patients that they lack."""
 
     backbone: Backbone
     examples: Examples
@@ -51,7 +51,7 @@ class Folded:
     organs: list[Head]
     """Empty if the table cannot teach organs."""
     answers: Looks
-    """For each row of the table, those of the heads that lack its patient."""
+    """For each row of the table."""
 
 
 def can_train(table: LabelTable) -> bool:

@@ -83,7 +83,7 @@ def train(
             work.mkdir(parents=True, exist_ok=True)
             teacher = None
             if settings.teacher == SECOND_LOOK:
-                teacher = guide_from_backbone(_backbone(base, work), taught, work, progress)
+                teacher = guide_from_backbone(_backbone(base, table, work), taught, work, progress)
             elif settings.teacher:
                 teacher = guide_from_teacher(settings.teacher, taught, work, process.device, progress)
             guides = [teacher] if teacher else []
@@ -124,7 +124,7 @@ def train(
                 second_files = {}
                 if trains_second_look:
                     rows = thin(taught, _MOST_FOR_SECOND_LOOK)
-                    second = train_second_look(rows, _backbone(base, work), work, settings, progress)
+                    second = train_second_look(rows, _backbone(base, table, work), work, settings, progress)
                     record["second_look"], second_files = second.record, second.files
                 elif base and start and settings.second_look is None:
                     record["second_look"], second_files = base.record.second_look, base.second_look_files()
@@ -138,9 +138,14 @@ def train(
     return load_model(out)
 
 
-def _backbone(base: Model | None, work: Path) -> Backbone:
-    """That of the model continued from, or else the bundled one's."""
-    return Backbone.of(base if base and base.record.second_look else load_model(), work / "patches")
+def _backbone(base: Model | None, table: LabelTable, work: Path) -> Backbone:
+    """That of the model started from, unless it may have been tuned on the table's patients.
+
+    No fold would then be new to it, and the second look's thresholds and figures would be too good.
+    """
+    if base and base.record.second_look and not patients_met(load_model(), table):
+        return Backbone.of(base, work / "patches")
+    return Backbone.untuned(work / "patches")
 
 
 def _trains_second_look(taught: LabelTable, settings: Settings, *, continues: bool) -> bool:
