@@ -62,6 +62,18 @@ def test_the_lesion_is_learnt_and_the_heat_map_lies_on_it(labels, tmp_path):
     assert np.median(misses) < 10
 
 
+def test_a_share_of_each_step_can_stay_unchanged(labels):
+    from villus.training.batches import Batches, chances
+
+    table = villus.read_labels(labels)
+    batches = Batches(table, chances(table), 64, 12, "capsule", 0, unchanged=0.25)
+    [(rows, frames)] = batches.between(0, 1, threads=1)
+    views = [load_view(table.file(row), 64) for row in rows]
+    same = [np.array_equal(one.view, view) for one, view in zip(frames, views, strict=True)]
+    assert same == [True] * 3 + [False] * 9
+    assert [len(one.spots) for one in frames[:3]] == table.tasks["findings"].values[rows[:3], 0].tolist()
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_boxes_follow_their_lesions_through_grafts_and_turns(labels, seed):
     from villus.training.batches import Batches, chances

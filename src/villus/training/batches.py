@@ -49,6 +49,8 @@ class Batches:
     seed: int
     rank: int = 0
     processes: int = 1
+    unchanged: float = 0.0
+    """The share of each step's frames that are not augmented."""
 
     @property
     def per_epoch(self) -> int:
@@ -73,6 +75,10 @@ class Batches:
         return Frames(self.table, 7 * self.side // 4)  # Room to zoom into, and little enough not to alias.
 
     @cached_property
+    def _plain(self) -> Frames:
+        return Frames(self.table, self.side)
+
+    @cached_property
     def _view(self) -> Callable[[int], Pixels]:
         table, side = self.table, self.side
         return lru_cache(_KEPT_BYTES // (3 * side**2))(lambda row: load_view(table.file(row), side))
@@ -84,7 +90,8 @@ class Batches:
     def _load(self, job: tuple[int, NDArray[np.int64]]) -> tuple[NDArray[np.int64], list[Frame]]:
         step, rows = job
         rng = np.random.default_rng([self.seed, step, self.rank + 1])
-        return rows, [self._frame(row, rng) for row in rows]
+        plain, changed = np.split(rows, [int(self.unchanged * len(rows))])
+        return rows, [*map(self._plain.load, plain), *(self._frame(row, rng) for row in changed)]
 
     def _frame(self, row: int, rng: np.random.Generator) -> Frame:
         if self.augment != "capsule":

@@ -1,7 +1,6 @@
 """Fit one of the second look's heads for findings."""
 
 import hashlib
-import io
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,11 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from villus.files import replacing
 from villus.labels import UNKNOWN
 from villus.models.second_look import Looks, read_cells
 from villus.training.batches import chances, even_draws
 from villus.training.cells import CellHead, cells_loss
+from villus.training.checkpoints import save_checkpoint
 from villus.training.examples import Examples
 from villus.training.locating import stack_spots
 from villus.training.patches import stack_patches
@@ -63,10 +62,7 @@ def fit_cells(examples: Examples, fold: int, work: Path, seed: int) -> CellHead:
             cells_loss(cells, reaches, torch.from_numpy(values[batch]), spots).backward()
             optimiser.step()
             schedule.step()
-    buffer = io.BytesIO()
-    torch.save(head.state_dict(), buffer)
-    with replacing(saved) as scratch:
-        scratch.write_bytes(buffer.getbuffer())
+    save_checkpoint(head.state_dict(), saved)
     return head.eval()
 
 

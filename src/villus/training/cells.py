@@ -70,9 +70,10 @@ def cells_loss(cells: Tensor, reaches: Tensor, values: Tensor, spots: Tensor) ->
     logits = cells.flatten(2).topk(TOP_CELLS).values.mean(dim=2)
     yes, known = (values == 1).float(), (values != UNKNOWN).float()
     naming = functional.binary_cross_entropy_with_logits(logits, yes, known, reduction="sum") / len(cells)
-    inside = (gaps_to_boxes(spots, cells.shape) <= 0).flatten(2)
+    gaps = gaps_to_boxes(spots, cells.shape)
+    inside = gaps <= 0
     filling = (functional.softplus(-cells.flatten(2)) * inside).sum(dim=2) / inside.sum(dim=2).clamp(min=1)
-    locating = locating_loss(cells, values, spots)
+    locating = locating_loss(cells, values, gaps)
     return naming + locating / 2 + filling.sum(dim=1).mean() / 4 + _drawing_loss(reaches, spots)
 
 

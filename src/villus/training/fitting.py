@@ -1,6 +1,5 @@
 """The training loop, with checkpoints."""
 
-import io
 import math
 import time
 from collections.abc import Sequence
@@ -16,11 +15,11 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from villus.cores import usable_cores
 from villus.errors import VillusError
 from villus.evaluation.metrics import measure
-from villus.files import replacing
 from villus.labels import LabelTable
 from villus.models import Floats
 from villus.progress import Progress, silent
 from villus.training.batches import Batches, chances, plain_views
+from villus.training.checkpoints import save_checkpoint
 from villus.training.guidance import Guide
 from villus.training.networks import Network, is_segui
 from villus.training.objective import Objective
@@ -136,10 +135,8 @@ def fit(network: Network, table: LabelTable, settings: Settings, run: Run | None
                 state["history"].append({"epoch": epoch, "loss": round(state["loss"], 4), **figures})
                 state["loss"] = 0.0
             if run.checkpoint and time.monotonic() - saved_at > (_SAVE_EVERY_S if within else 2):
-                saved = io.BytesIO()  # Given a file, PyTorch hides a full disk behind an error of its own.
-                torch.save({"state": state, "parts": [part.state_dict() for part in parts]}, saved)
-                with replacing(run.checkpoint) as scratch:
-                    scratch.write_bytes(saved.getbuffer())
+                saved = {"state": state, "parts": [part.state_dict() for part in parts]}
+                save_checkpoint(saved, run.checkpoint)
                 saved_at = time.monotonic()
             run.progress("Training", state["step"], steps)
     network.load_state_dict(plateau.best if plateau else average.module.state_dict())

@@ -41,9 +41,11 @@ def stack_spots(spots: Sequence[Spots]) -> Tensor:
     return torch.from_numpy(stacked)
 
 
-def locating_loss(cells: Tensor, values: Tensor, spots: Tensor) -> Tensor:
-    """`cells` is (frames, classes, height, width), in logits. A finding with no box may be anywhere."""
-    gaps = gaps_to_boxes(spots, cells.shape).flatten(2)
+def locating_loss(cells: Tensor, values: Tensor, gaps: Tensor) -> Tensor:
+    """`cells` is (frames, classes, height, width), in logits, and `gaps` are their `gaps_to_boxes`.
+
+    A finding with no box may be anywhere.
+    """
     yes, no = values == 1, values == 0
     cells = cells.flatten(2).float()
     inside = cells.masked_fill(gaps > _INSIDE, _NEVER).logsumexp(2)
@@ -54,10 +56,13 @@ def locating_loss(cells: Tensor, values: Tensor, spots: Tensor) -> Tensor:
 
 
 def gaps_to_boxes(spots: Tensor, shape: Sequence[int]) -> Tensor:
-    """How many cells lie between each cell and the nearest box of each class; NaN where a class has none."""
+    """How many cells lie between each cell and the nearest box of each class; NaN where a class has none.
+
+    The result is (frames, classes, cells).
+    """
     gaps = -reaches_to_edges(spots, shape[-1]).amin(dim=2, keepdim=True) * shape[-1]
     of_class = spots[..., :1] == torch.arange(shape[1], device=spots.device)
-    return gaps.where(of_class[..., None, None], torch.inf).amin(dim=1).nan_to_num(posinf=torch.nan)
+    return gaps.flatten(3).where(of_class[..., None], torch.inf).amin(dim=1).nan_to_num(posinf=torch.nan)
 
 
 def reaches_to_edges(spots: Tensor, size: int) -> Tensor:

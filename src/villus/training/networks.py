@@ -92,8 +92,13 @@ class Network(nn.Module):
         return features, {task: head(features) for task, head in self.heads.items()}, spatial
 
     def head(self, task: str, multi_label: bool) -> Head:
-        weight, bias = (values.detach().cpu().numpy().copy() for values in self.heads[task].parameters())
-        return Head(weight, bias, multi_label)
+        return as_head(self.heads[task], multi_label)
+
+
+def as_head(linear: nn.Module, multi_label: bool) -> Head:
+    """A copy of a linear layer that needs no PyTorch."""
+    weight, bias = (values.detach().cpu().numpy().copy() for values in linear.parameters())
+    return Head(weight, bias, multi_label)
 
 
 def is_segui(arch: str) -> bool:

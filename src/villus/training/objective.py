@@ -13,7 +13,7 @@ from villus.labels import UNKNOWN, LabelTable
 from villus.models import Floats
 from villus.training.guidance import Guide
 from villus.training.lesions import Frame, has_boxes
-from villus.training.locating import as_shown, locating_loss, stack_spots
+from villus.training.locating import as_shown, gaps_to_boxes, locating_loss, stack_spots
 from villus.training.networks import Network
 
 _GUESS_WEIGHT = 0.3  # Of a guessed label, beside 1 for a given one.
@@ -21,6 +21,15 @@ _SMOOTHING = 0.04
 _MULTI_LABEL_WEIGHT = 0.6  # Of each class, beside 1 for a whole single-label task.
 _LOCATING_WEIGHT = 0.4
 _SAMPLE = 20_000
+
+
+def equal_priors_loss(
+    logits: Tensor, targets: Tensor, log_priors: Tensor, smoothing: float = _SMOOTHING
+) -> Tensor:
+    """Each row's cross-entropy. Adding the log of each class's share in training leaves the network's own logits
+    with equal priors."""
+    targets = (1 - smoothing) * targets + smoothing * log_priors.softmax(dim=-1)
+    return functional.cross_entropy(logits + log_priors, targets, reduction="none")
 
 
 class Objective(nn.Module):
@@ -42,7 +51,6 @@ class Objective(nn.Module):
         self.network, self.table, self.guides, self.teacher = network, table, guides, teacher
         self.taught = {task: (labels.values == 1).any(axis=0) for task, labels in table.tasks.items()}
         sample = np.sort(np.random.default_rng(0).choice(len(table), _SAMPLE, p=chances))
-        # Adding the log of each class's share in training leaves the network's own logits with equal priors.
         self.log_priors = {}
         for task, labels in table.tasks.items():
             given = sample[labels.known[sample]]
@@ -90,9 +98,9 @@ class Objective(nn.Module):
                     # The head's own weights on each cell: this is the heat map that users see.
                     kernel = self.network.heads[task].get_parameter("weight").unflatten(1, (2, -1)).sum(dim=1)
                     cells = functional.conv2d(spatial, kernel[..., None, None], self.cell_bias)
-                    spots = stack_spots([one.spots for one in frames]).to(device)
+                    gaps = gaps_to_boxes(stack_spots([one.spots for one in frames]).to(device), cells.shape)
                     shown = torch.from_numpy(values).to(device)
-                    loss = loss + _LOCATING_WEIGHT * locating_loss(cells, shown, spots)
+                    loss = loss + _LOCATING_WEIGHT * locating_loss(cells, shown, gaps)
             targets, weights = (torch.from_numpy(one).to(device) for one in self.targets(task, rows, values))
             said = logits[task].float()
             if labels.multi_label:
@@ -101,9 +109,8 @@ class Objective(nn.Module):
             else:
                 # A guide's guesses are for equal priors already.
                 given = torch.from_numpy((values != UNKNOWN).any(axis=1, keepdims=True)).to(device)
-                prior = self.log_priors[task].to(said) * given
-                targets = (1 - self.smoothing) * targets + self.smoothing * prior.softmax(dim=1)
-                misses = functional.cross_entropy(said + prior, targets, reduction="none")
+                priors = self.log_priors[task].to(said) * given
+                misses = equal_priors_loss(said, targets, priors, self.smoothing)
                 loss = loss + (weights[:, 0] * misses).mean()
         if self.teacher:
             wanted = torch.from_numpy((self.teacher.features[rows] - self.centre) / self.spread).to(device)

@@ -3,23 +3,24 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from villus.labels import LabelTable
 from villus.models import Head
 from villus.teaching.regression import fit_head, soft_targets
+from villus.training.examples import Examples
 
 _PENALTY = 0.3  # For each view.
 _STOOL_WEIGHT = 4
 """Most colon frames show stool, so turbid small bowel must count for more, or stool comes to mean colon."""
 
 
-def fit_organs(table: LabelTable, rows: NDArray[np.int64], features: NDArray[np.float16]) -> Head:
-    """From the `features` of some views, and the `rows` of the table that they were made from.
+def fit_organs(examples: Examples, features: NDArray[np.float16], views: NDArray[np.bool_]) -> Head:
+    """From these views, of whose `features` each example has a row.
 
     Each organ counts alike, and within it each patient by a square root. The changed copies take the camera's
     colour away as a cue.
     """
-    chosen = table.tasks["organ"].known[rows]
-    rows = rows[chosen]
+    table = examples.table
+    chosen = np.flatnonzero(views & table.tasks["organ"].known[examples.rows])
+    rows = examples.rows[chosen]
     labels = table.tasks["organ"].take(rows)
     organ = labels.values.argmax(axis=1)
     run = np.unique(table.groups[rows].astype(str), return_inverse=True)[1] * len(labels.classes) + organ

@@ -87,8 +87,7 @@ def fit_folds(
         cells.append(fit_cells(examples, fold, work, seed))
         looks, said = predict(cells[-1], examples, order[-1]), None
         if features is not None:
-            taught = examples.folds != fold
-            organs.append(fit_organs(table, examples.rows[taught], features[taught]))
+            organs.append(fit_organs(examples, features, examples.folds != fold))
             said = organs[-1].logits(features[order[-1]])
         answers.append(Looks(looks.logits, looks.boxes, organs=said))
     progress("Fitting the second look", count, count)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -77,13 +78,14 @@ def train(
 
         work = out.with_name(f"{out.name}.training")
         checkpoint = work / f"checkpoint-{signature(table, arch or (base and base.hash), settings)}.pt"
+        backbone = cache(lambda: _backbone(base, table, work))
         with process.leader_first():
             torch.manual_seed(settings.seed)
             network = new_network(table, arch, base, settings)
             work.mkdir(parents=True, exist_ok=True)
             teacher = None
             if settings.teacher == SECOND_LOOK:
-                teacher = guide_from_backbone(_backbone(base, table, work), taught, work, progress)
+                teacher = guide_from_backbone(backbone(), taught, work, progress)
             elif settings.teacher:
                 teacher = guide_from_teacher(settings.teacher, taught, work, process.device, progress)
             guides = [teacher] if teacher else []
@@ -124,7 +126,7 @@ def train(
                 second_files = {}
                 if trains_second_look:
                     rows = thin(taught, _MOST_FOR_SECOND_LOOK)
-                    second = train_second_look(rows, _backbone(base, table, work), work, settings, progress)
+                    second = train_second_look(rows, backbone(), work, settings, progress)
                     record["second_look"], second_files = second.record, second.files
                 elif base and start and settings.second_look is None:
                     record["second_look"], second_files = base.record.second_look, base.second_look_files()
