@@ -141,7 +141,7 @@ def test_a_version_1_study_keeps_all_it_was_given_when_analysed_again(clinic):
         assert [new[key] for key in ("study", "clock", "edits", "model")] == [
             old[key] for key in ("study", "clock", "edits", "model")
         ]
-        assert json.loads((clinic / name / "study.json").read_bytes())["format_version"] == 4
+        assert json.loads((clinic / name / "study.json").read_bytes())["format_version"] == 5
     assert answers(clinic / "S1")["landmarks"]["first_colon"] == before["S1"]["landmarks"]["first_colon"]
     assert summary(clinic / "S2")["clock"]["start_s"] == 36_000
     second = villus.open_study(clinic / "S2")
@@ -270,3 +270,12 @@ def test_a_version_4_study_opens_with_its_consensus_queue_and_wrapped_model(tmp_
     assert [(one.name, one.blind) for one in roster(cohort)] == [("Reader B", True), ("Reader A", False)]
     views = np.stack(list(paint([Shot("stomach"), Shot("colon")])))
     assert villus.classify(views, model=study.model()).labels("organ") == ["stomach", "colon"]
+
+
+def test_a_version_5_study_keeps_the_weight_of_its_second_looks(tmp_path):
+    cohort = shutil.copytree(Path(__file__).parent / "formats" / "5" / "studies", tmp_path / "studies")
+    before = summary(cohort / "e")["episodes"]
+    (cohort / "e" / "summary.json").unlink()
+    assert refresh_cohort(cohort, create=True) == []
+    assert summary(cohort / "e")["episodes"] == before
+    assert [(one["start"], one["probability"]) for one in before] == [(30, 0.9937), (10, 0.8683)]

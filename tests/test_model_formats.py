@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from villus import classify
 from villus.errors import ModelError, NewerFormatError
 from villus.files import sha256
-from villus.models import activate, embed_stills, load_model, save_model
+from villus.models import activate, embed_stills, load_model, log_odds, save_model
 from villus.sections import evidence_from
 
 FORMATS = Path(__file__).parent / "formats"
@@ -55,7 +56,7 @@ def test_in_format_1_shifts_serve_both_and_the_file_is_left_alone(tmp_path):
     assert model.hash == stored == sha256(folder / "model.json")
 
     again = save_model(tmp_path / "again", model.record, model.heads, {"trunk.onnx": folder / "trunk.onnx"})
-    assert json.loads((again.folder / "model.json").read_text())["format_version"] == 4
+    assert json.loads((again.folder / "model.json").read_text())["format_version"] == 5
     assert (again.tasks, again.trunk_hash) == (model.tasks, model.trunk_hash)
 
 
@@ -67,3 +68,18 @@ def test_a_newer_format_is_refused(tmp_path):
 def test_the_earlier_bundled_model_is_said_to_be_gone():
     with pytest.raises(ModelError, match="no longer comes with the model 'bundled-1'"):
         load_model("bundled-1")
+
+
+@pytest.mark.parametrize(
+    ("folder", "weight"),
+    [("2/looks/models/looking-444ec2f25373", 0.5), ("5/studies/models/weighted-d6e010be4184", 0.75)],
+)
+def test_the_second_look_has_half_the_say_unless_format_5_gives_it_more(folder, weight):
+    model, view = load_model(FORMATS / folder), np.full((48, 48, 3), (150, 90, 115), np.uint8)
+    first, both = (
+        log_odds(classify(view[None], model=model, quick=quick).scores["findings"])[0, 0]
+        for quick in (True, False)
+    )
+    second = model.second_look.look(view).logits.item()
+    assert abs(first - second) > 1
+    assert both == pytest.approx((1 - weight) * first + weight * second, abs=0.01)

@@ -311,9 +311,10 @@ def test_the_looks_that_a_new_event_asks_for_add_no_other_episodes(tiny_model, t
     assert {one.label for one in changes.gained} == {"spot"}
 
 
-def test_a_correction_has_its_whole_say_after_a_second_look(tiny_model, tmp_path):
+@pytest.mark.parametrize("weight", [0.5, 0.8])
+def test_a_correction_has_its_whole_say_after_a_second_look(tiny_model, tmp_path, weight):
     exam = spotted_exam(tmp_path / "e", 30, spots=(10, 11, 12), decoys=(10, 11, 12), blue={10: 100})
-    model = with_second_look(tiny_model, tmp_path / "looking")
+    model = with_second_look(tiny_model, tmp_path / "looking", weight=weight)
     study = villus.analyze(exam, out=tmp_path / "out", model=model).studies[0].open()
     study.edit(LabelEdit(task="findings", label="blood", start=3, end=5))
     taught = villus.teach(study.folder, out=tmp_path / "taught").model

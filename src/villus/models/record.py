@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from villus.records import Record
 
-MODEL_FORMAT = 4
+MODEL_FORMAT = 5
 RECORD_FILE = "model.json"
 TRUNK_FILE = "trunk.onnx"
 HEADS_FILE = "heads.safetensors"
@@ -57,6 +57,8 @@ class SecondLookRecord(Record):
     classes: tuple[str, ...] = Field(min_length=1)
     thresholds: tuple[float, ...]
     """For its own probabilities."""
+    weight: float = Field(default=0.5, gt=0, le=1)
+    """Its share in a finding's log-odds. The first pass has the rest."""
     organs: tuple[str, ...] = ()
     """The classes of its organ head, if it has one. That counts only for a task `organ` with the same classes."""
     episode_scale: float = Field(default=1.0, gt=0)

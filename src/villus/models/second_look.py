@@ -154,7 +154,7 @@ def read_cells(cells: Floats, reaches: Floats) -> Looks:
 
 
 def combine(task: Task, second: SecondLookRecord, first: Floats, logits: Floats) -> Floats:
-    """The findings' probabilities after both networks: the mean of their logits.
+    """The findings' probabilities after both networks: the weighted mean of their logits.
 
     A class that the second look lacks keeps the first pass's probability.
     """
@@ -162,7 +162,8 @@ def combine(task: Task, second: SecondLookRecord, first: Floats, logits: Floats)
     for name, column in zip(second.classes, logits.T, strict=True):
         if name in task.classes:
             place = task.classes.index(name)
-            combined[:, place] = activate((log_odds(first[:, place]) + column) / 2, True)
+            mean = (1 - second.weight) * log_odds(first[:, place]) + second.weight * column
+            combined[:, place] = activate(mean, True)
     return combined
 
 

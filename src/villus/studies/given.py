@@ -10,7 +10,7 @@ from villus.clocks import Positions, Readings
 from villus.records import Record
 from villus.tables import plain_name
 
-STUDY_FORMAT = 4
+STUDY_FORMAT = 5
 SETTINGS = ("fps", "timestamps", "positions", "hold")
 
 

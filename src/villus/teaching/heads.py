@@ -146,8 +146,9 @@ class HeadFitter:
                 weight[place] += change.weight[0]
                 bias[place] += change.bias[0]
                 if second and looked_for(self.name, task, second)[place]:
-                    # The mean of the two networks would halve the correction.
-                    look_weight[place, :own], look_bias[place] = change.weight[0] / 2, change.bias[0] / 2
+                    # The mean of the two networks would leave only the first pass's share of the correction.
+                    look_weight[place, :own] = second.weight * change.weight[0]
+                    look_bias[place] = second.weight * change.bias[0]
             elif not is_old:
                 spot = fit_boxed_class(examples, place, background)
                 first, final = fit_new_class(examples, place, background, self.memory, pooled=not spot)
