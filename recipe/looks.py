@@ -9,20 +9,22 @@ from patches import Patches, export_patches, sample_views
 from tuning import Look, Plan, tune
 
 from villus.labels import LabelTable
-from villus.models import Head
 from villus.models.record import CELLS_FILE, PATCHES_FILE
 from villus.progress import Progress
 from villus.training.batches import chances
 from villus.training.cell_fitting import predict
 from villus.training.examples import gather_examples
+from villus.training.networks import as_head
 from villus.training.patches import DINOV2, DINOV2_SIDE, Backbone, mean_patches
 from villus.training.second_look import Folded, TrainedLook, export_look
 from villus.vocabulary import FINDINGS
 
 KEPT = (*FINDINGS, "stenosis")
 """Lymph follicles and submucosal tumours are learnt too, but not well enough to be offered."""
-HELD_OUT = Plan(steps=1200, head_rate=1e-3, backbone_rate=4e-5, seed=0)
-CONTINUED = Plan(steps=400, head_rate=3e-4, backbone_rate=2e-5, seed=1)
+HELD_OUT = Plan(steps=2500, head_rate=1e-3, backbone_rate=5e-5, seed=0)
+CONTINUED = Plan(steps=600, head_rate=3e-4, backbone_rate=2e-5, seed=1)
+WEIGHT = 0.67
+"""In a finding's log-odds. The tuned look is much the better judge, but the first pass errs elsewhere."""
 _CATCHING_UP = 3  # So much more often are the `val` patients' frames drawn, once they may be.
 
 
@@ -36,18 +38,19 @@ def second_looks(table: LabelTable, work: Path, progress: Progress) -> tuple[Tra
 
     first.mkdir(exist_ok=True)
     tune(look, taught, chances(taught), HELD_OUT, first / "checkpoint.pt", progress)
-    backbone, organs = _backbone(look, sample, first), _organs(look)
+    backbone, organs = _backbone(look, sample, first), as_head(look.scenes["organ"], multi_label=False)
     examples = gather_examples(val, np.zeros(len(val), int), backbone, augment="none", progress=progress)
     answers = predict(look.cells, examples, examples.rows)
     answers = replace(answers, organs=organs.logits(mean_patches(examples.views)))
     folded = Folded(backbone, examples, [look.cells], [organs], answers)
-    held_out = export_look(folded, KEPT, first / CELLS_FILE)
+    held_out = _exported(folded, first)
 
     second.mkdir(exist_ok=True)
     weights = chances(table) * np.where(table.split == "val", _CATCHING_UP, 1)
     tune(look, table, weights / weights.sum(), CONTINUED, second / "checkpoint.pt", progress)
-    folded = Folded(_backbone(look, sample, second), examples, [look.cells], [_organs(look)], answers)
-    return held_out, export_look(folded, KEPT, second / CELLS_FILE)
+    backbone, organs = _backbone(look, sample, second), as_head(look.scenes["organ"], multi_label=False)
+    folded = Folded(backbone, examples, [look.cells], [organs], answers)
+    return held_out, _exported(folded, second)
 
 
 def _backbone(look: Look, sample: torch.Tensor, folder: Path) -> Backbone:
@@ -56,5 +59,6 @@ def _backbone(look: Look, sample: torch.Tensor, folder: Path) -> Backbone:
     return Backbone(file, f"{DINOV2}, tuned on capsule frames", DINOV2_SIDE, folder / "patches")
 
 
-def _organs(look: Look) -> Head:
-    return Head(*(weights.detach().numpy().copy() for weights in look.scenes["organ"].parameters()))
+def _exported(folded: Folded, folder: Path) -> TrainedLook:
+    look = export_look(folded, KEPT, folder / CELLS_FILE)
+    return replace(look, record=look.record.model_copy(update={"weight": WEIGHT}))

@@ -1,8 +1,6 @@
-"""Tune the whole second look, backbone and head, on capsule frames."""
+"""Tune the second look, backbone and head, on capsule frames."""
 
-import io
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,20 +11,20 @@ from patches import Patches
 from torch import Tensor, nn
 from torch.nn import functional
 
-from villus.files import replacing
 from villus.labels import LabelTable
 from villus.progress import Progress
 from villus.training.batches import Batches
 from villus.training.cells import CellHead, cells_loss
-from villus.training.lesions import Frame, Frames
+from villus.training.checkpoints import save_checkpoint
 from villus.training.locating import as_shown, stack_spots
+from villus.training.objective import equal_priors_loss
 from villus.training.patches import DINOV2_SIDE
 
 SCENES = ("organ", "motility")
-_BATCH, _UNCHANGED = 16, 4
+_BATCH, _UNCHANGED = 16, 0.25
+_FROZEN_BLOCKS = 4  # That saves a fifth of the time, and their features stay as general as they were.
 _LAYER_DECAY = 0.85  # Each block learns so much more slowly than the next.
 _SCENES_WEIGHT = 0.3  # Of each, beside 1 for the findings.
-_SMOOTHING = 0.04
 _SAVE_EVERY = 50  # Steps.
 
 
@@ -48,6 +46,7 @@ class Look(nn.Module):
         sizes = {task: len(labels.classes) for task, labels in table.tasks.items()}
         self.patches, self.cells = patches, CellHead(patches.channels, sizes["findings"])
         self.scenes = nn.ModuleDict({task: nn.Linear(patches.channels, sizes[task]) for task in SCENES})
+        patches.requires_grad_(False).vit.blocks[_FROZEN_BLOCKS:].requires_grad_()
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """Cells, reaches, and the logits of the `SCENES`, for equal priors."""
@@ -70,14 +69,16 @@ def tune(
     """Train in place, on a GPU if there is one. The same call resumes from the checkpoint, or takes its result."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     optimiser, done = _optimiser(look.to(device).train(), plan), 0
+    for block in look.patches.vit.blocks:
+        block.attn.fused_attn = device.type == "cuda"  # On a CPU, plain products take a third of its time.
     if checkpoint.exists():
         done, *states = torch.load(checkpoint, device)
         for part, state in zip((look, optimiser), states, strict=True):
             part.load_state_dict(state)
-    # Adding the log of each class's share in training leaves the network's own logits with equal priors.
     shares = {task: torch.tensor(chances @ (table.tasks[task].values == 1)).float() for task in SCENES}
-    priors = {task: (share / share.sum()).to(device) for task, share in shares.items()}
-    for step, (rows, frames) in enumerate(_draws(table, chances, plan, done), done + 1):
+    priors = {task: (share / share.sum()).log().to(device) for task, share in shares.items()}
+    batches = Batches(table, chances, DINOV2_SIDE, _BATCH, "capsule", plan.seed, unchanged=_UNCHANGED)
+    for step, (rows, frames) in enumerate(batches.between(done, plan.steps, threads=2), done + 1):
         torch.manual_seed(hash((plan.seed, step)))
         for group in optimiser.param_groups:
             rise = np.interp(step / plan.steps, group["rising"], (0, 1))
@@ -87,37 +88,27 @@ def tune(
         loss = cells_loss(cells, reaches, shown, stack_spots([one.spots for one in frames]).to(device))
         for task, prior in priors.items():
             yes = torch.from_numpy(table.tasks[task].values[rows] == 1).float().to(device)
-            wanted = yes.lerp(prior * yes.sum(dim=1, keepdim=True), _SMOOTHING)
-            loss = loss + _SCENES_WEIGHT * functional.cross_entropy(logits[task] + prior.log(), wanted)
+            misses = equal_priors_loss(logits[task], yes, prior)
+            loss = loss + _SCENES_WEIGHT * (misses * yes.any(dim=1)).mean()
         optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(look.parameters(), 5.0, foreach=True)
         optimiser.step()
         if step % _SAVE_EVERY == 0 or step == plan.steps:
-            torch.save((step, look.state_dict(), optimiser.state_dict()), saved := io.BytesIO())
-            with replacing(checkpoint) as scratch:
-                scratch.write_bytes(saved.getbuffer())
+            save_checkpoint((step, look.state_dict(), optimiser.state_dict()), checkpoint)
         progress("Tuning the second look", step, plan.steps)
     look.cpu().eval()
-
-
-def _draws(
-    table: LabelTable, chances: NDArray[np.float64], plan: Plan, start: int
-) -> Iterator[tuple[NDArray[np.int64], list[Frame]]]:
-    """Each step's rows and frames. Most have grafts and another capsule's look, and some are as they were."""
-    batches = Batches(table, chances, DINOV2_SIDE, _BATCH, "capsule", plan.seed)
-    plain = Frames(table, DINOV2_SIDE)
-    for rows, frames in batches.between(start, plan.steps, threads=2):
-        yield rows, [*map(plain.load, rows[:_UNCHANGED]), *frames[_UNCHANGED:]]
 
 
 def _optimiser(look: Look, plan: Plan) -> torch.optim.AdamW:
     """Each group has its `peak` rate, and the shares of the run between which it is `rising` to that."""
     groups, blocks = [], len(look.patches.vit.blocks)
     for name, weight in look.named_parameters():
+        if not weight.requires_grad:
+            continue
         peak, rising = plan.head_rate, (0, 0.03)
         if name.startswith("patches."):  # It starts late, so that a head that knows nothing cannot spoil it.
-            depth = int(name.split(".")[3]) + 1 if ".blocks." in name else 0
+            depth = int(name.split(".")[3]) + 1
             peak, rising = plan.backbone_rate * _LAYER_DECAY ** (blocks - depth), (0.03, 0.13)
         groups.append(
             {"params": weight, "weight_decay": 0.05 * (weight.ndim > 1), "peak": peak, "rising": rising}
