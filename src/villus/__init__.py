@@ -9,7 +9,7 @@ import lazy_loader
 
 from villus.errors import InstallError, library_errors
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)  # The names are in __init__.pyi.
 
 
