@@ -1,8 +1,9 @@
 """How often real mucosa is masked or withheld, and how often drawn text gets past the check on pictures.
 
-    python benchmarks/pictures.py DATA FONTS
+    python benchmarks/pictures.py DATA FONTS MODEL
 
-FONTS is a folder of TrueType files that the network was not trained on, such as GNU FreeFont.
+FONTS is a folder of TrueType files that the network was not trained on, such as GNU FreeFont. MODEL should lack
+the `val` patients.
 """
 
 import csv
@@ -24,7 +25,7 @@ from villus.imaging import (
     safe_view,
     shows_text,
 )
-from villus.models import load_model
+from villus.models import Model, load_model
 
 WORDS = ("DOE, JANE", "Müller Hans", "1961-03-04", "ID 4471", "00:10:52", "J.D.")
 INKS = ("white", "black", "lime", "yellow", "red", "silver", "royalblue")
@@ -42,8 +43,7 @@ def masked_exams(exams: list[Path]) -> None:
     print(f"Masked, unread or given another field: {changed} of {frames:,} frames in {len(exams)} exams")
 
 
-def withheld_stills(name: str, paths: list[Path]) -> None:
-    model = load_model()
+def withheld_stills(model: Model, name: str, paths: list[Path]) -> None:
     features = model.embed(np.stack([load_view(path, model.side) for path in paths]))
     strangeness = model.familiarity.strangeness(features)
     strange = model.unfamiliar(features) | doubtful(strangeness, strangeness)
@@ -62,14 +62,15 @@ def written_on(path: Path, font: Path, size: int, rng: np.random.Generator) -> P
     return np.asarray(Image.open(io.BytesIO(encode_jpeg(np.asarray(image), quality=85))))
 
 
-def main(data: Path, fonts: Path) -> None:
+def main(data: Path, fonts: Path, folder: Path) -> None:
+    model = load_model(folder)
     rng, files = np.random.default_rng(1), sorted(fonts.glob("*.ttf"))
     keyframes = sorted(data.glob("exams/*/*.jpg"))
     with (data / "labels.csv").open(encoding="utf-8") as file:
         unseen = [row for row in csv.DictReader(file) if row["split"] == "val"]
-    withheld_stills("key frames", keyframes)
+    withheld_stills(model, "key frames", keyframes)
     withheld_stills(
-        "lesions", [data / row["path"] for row in unseen if row["findings"] not in ("", "none")][::5]
+        model, "lesions", [data / row["path"] for row in unseen if row["findings"] not in ("", "none")][::5]
     )
     for size in SIZES_PX:
         frames = [written_on(rng.choice(keyframes), rng.choice(files), size, rng) for _ in range(100)]

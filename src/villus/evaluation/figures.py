@@ -119,9 +119,10 @@ class Predicted:
     def as_exam(self, rows: NDArray[np.int64]) -> Outcome:
         """How one patient's rows fare, when they are read in order as an exam."""
         rows, frames = in_order(self.table, rows)
-        return judge(self._episodes(rows), self.table.tasks["findings"].take(rows), frames)
+        return judge(self.episodes(rows), self.table.tasks["findings"].take(rows), frames)
 
-    def _episodes(self, rows: NDArray[np.int64]) -> list[Flagged]:
+    def episodes(self, rows: NDArray[np.int64]) -> list[Flagged]:
+        """Those of an exam that has these rows as its images."""
         scores = self.scores["findings"][rows]
         flagged = scores * passing(scores, self.thresholds["findings"][rows])
         classes = self.table.tasks["findings"].classes
@@ -156,7 +157,8 @@ class Scored(Predicted):
         unfamiliar = round(float(self.unfamiliar[rows].mean()), 4)
         return figures.model_copy(update={"boxes": boxes, "unfamiliar": unfamiliar})
 
-    def _episodes(self, rows: NDArray[np.int64]) -> list[Flagged]:
+    def episodes(self, rows: NDArray[np.int64]) -> list[Flagged]:
+        """With as few second looks as an exam of this length gets."""
         task, first = self.model.tasks["findings"], self.stills.first_pass["findings"][rows]
         seen, second, examined = ~self.stills.unfamiliar[rows], self.model.record.second_look, None
         if second and self.stills.looks:  # Every still has had a second look, but an exam affords few.
