@@ -170,6 +170,18 @@ def test_a_long_alarm_cannot_use_up_the_looks():
     assert set(faint) < set(chosen)
 
 
+def test_a_faint_lesion_gets_its_look_before_an_obvious_one_gets_a_second():
+    rng = np.random.default_rng(0)
+    features, suspicion = rng.normal(size=(57_600, 32)), np.full(57_600, -9, np.float32)
+    obvious, faint = np.arange(0, 28_000, 140), np.arange(30_000, 57_000, 200)
+    for start in obvious:  # Each is in view for long, from ever new angles.
+        suspicion[start : start + 48] = rng.normal(4, 0.3, 48)
+    suspicion[faint] = 0.5
+    chosen = choose_candidates(suspicion, features, looks_allowed(57_600))
+    assert set(faint) < set(chosen)
+    assert set(chosen[chosen < 28_000] // 140) == set(obvious // 140)
+
+
 def test_a_lesion_seen_again_is_one_episode_and_another_is_not():
     features, first = np.random.default_rng(0).normal(size=(3000, 32)), np.zeros((3000, 1), np.float32)
     images = np.array([100, 130, 160, 1000])  # The same scene twice, another, and the first again much later.

@@ -10,6 +10,8 @@ _LONGEST_STRETCH = 16
 LEAST_SUSPICION = -2.5  # In log-odds from the threshold. About a third of normal frames reach this.
 _REACH = 300  # Images. The capsule seldom swings back to a place after this many.
 _COST = 4  # In log-odds: what a look takes off the claim of an identical image beside it.
+_PEAK_REACH = 50  # Images. One lesion often raises the suspicion for so long, as it slips in and out of view.
+_BESIDE_A_PEAK = 0.001  # What remains of an excess over the threshold: only enough to keep the order.
 
 
 def looks_allowed(images: int) -> int:
@@ -59,7 +61,7 @@ def choose_candidates(suspicion: Floats, features: NDArray[np.floating], count: 
 
     `suspicion` is each image's log-odds over the first pass's threshold, and -inf where it cannot be judged.
     Each image chosen lowers the claim of those near it that look alike, so a long bleed or a stretch of
-    stool cannot use up the looks.
+    stool cannot use up the looks. And an image beside a more suspicious one claims hardly more than the threshold.
     """
     stretch = stretch_of(len(suspicion), count)
     stretches = np.pad(suspicion, (0, -len(suspicion) % stretch), constant_values=-np.inf).reshape(
@@ -68,6 +70,8 @@ def choose_candidates(suspicion: Floats, features: NDArray[np.floating], count: 
     images = stretch * np.arange(len(stretches)) + stretches.argmax(axis=1)
     images = images[suspicion[images] > LEAST_SUSPICION]
     claims, scenes, chosen = suspicion[images], Scenes(features).directions(images), []
+    around = (images[:, None] + np.arange(-_PEAK_REACH, _PEAK_REACH + 1)).clip(0, len(suspicion) - 1)
+    claims[(claims > 0) & (claims < suspicion[around].max(axis=1))] *= _BESIDE_A_PEAK
     for _ in range(min(count, len(images))):
         best = int(claims.argmax())
         chosen.append(images[best])
