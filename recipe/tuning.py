@@ -22,7 +22,7 @@ from villus.training.patches import DINOV2_SIDE
 
 SCENES = ("organ", "motility")
 _BATCH, _UNCHANGED = 16, 0.25
-_FROZEN_BLOCKS = 4  # That saves a fifth of the time, and their features stay as general as they were.
+_FROZEN_BLOCKS = 4  # The first ones. That saves a fifth of the time.
 _LAYER_DECAY = 0.85  # Each block learns so much more slowly than the next.
 _SCENES_WEIGHT = 0.3  # Of each, beside 1 for the findings.
 _SAVE_EVERY = 50  # Steps.

@@ -170,16 +170,22 @@ def test_a_long_alarm_cannot_use_up_the_looks():
     assert set(faint) < set(chosen)
 
 
-def test_a_faint_lesion_gets_its_look_before_an_obvious_one_gets_a_second():
+def test_a_fainter_lesion_gets_its_look_before_an_obvious_one_gets_a_second():
     rng = np.random.default_rng(0)
     features, suspicion = rng.normal(size=(57_600, 32)), np.full(57_600, -9, np.float32)
     obvious, faint = np.arange(0, 28_000, 140), np.arange(30_000, 57_000, 200)
     for start in obvious:  # Each is in view for long, from ever new angles.
         suspicion[start : start + 48] = rng.normal(4, 0.3, 48)
-    suspicion[faint] = 0.5
+    suspicion[faint] = 3
     chosen = choose_candidates(suspicion, features, looks_allowed(57_600))
     assert set(faint) < set(chosen)
     assert set(chosen[chosen < 28_000] // 140) == set(obvious // 140)
+
+
+def test_an_obvious_lesion_beside_a_stronger_alarm_goes_before_many_faint_ones():
+    features, suspicion = np.random.default_rng(0).normal(size=(57_600, 32)), np.full(57_600, -9, np.float32)
+    suspicion[::60], suspicion[[1000, 1030]] = 1, (6, 5)
+    assert {1000, 1030} < set(choose_candidates(suspicion, features, looks_allowed(57_600)))
 
 
 def test_a_lesion_seen_again_is_one_episode_and_another_is_not():

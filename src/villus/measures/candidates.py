@@ -11,7 +11,7 @@ LEAST_SUSPICION = -2.5  # In log-odds from the threshold. About a third of norma
 _REACH = 300  # Images. The capsule seldom swings back to a place after this many.
 _COST = 4  # In log-odds: what a look takes off the claim of an identical image beside it.
 _PEAK_REACH = 50  # Images. One lesion often raises the suspicion for so long, as it slips in and out of view.
-_BESIDE_A_PEAK = 0.001  # What remains of an excess over the threshold: only enough to keep the order.
+_BESIDE_A_PEAK = 0.5  # Not less: it may be another lesion, and an exam full of alarms would then lose it.
 
 
 def looks_allowed(images: int) -> int:
@@ -61,7 +61,7 @@ def choose_candidates(suspicion: Floats, features: NDArray[np.floating], count: 
 
     `suspicion` is each image's log-odds over the first pass's threshold, and -inf where it cannot be judged.
     Each image chosen lowers the claim of those near it that look alike, so a long bleed or a stretch of
-    stool cannot use up the looks. And an image beside a more suspicious one claims hardly more than the threshold.
+    stool cannot use up the looks. An image beside a more suspicious one claims half its excess over the threshold.
     """
     stretch = stretch_of(len(suspicion), count)
     stretches = np.pad(suspicion, (0, -len(suspicion) % stretch), constant_values=-np.inf).reshape(
