@@ -9,6 +9,7 @@ from patches import Patches, export_patches, sample_views
 from tuning import Look, Plan, tune
 
 from villus.labels import LabelTable
+from villus.models import Head
 from villus.models.record import CELLS_FILE, PATCHES_FILE
 from villus.progress import Progress
 from villus.training.batches import chances
@@ -38,7 +39,7 @@ def second_looks(table: LabelTable, work: Path, progress: Progress) -> tuple[Tra
 
     first.mkdir(exist_ok=True)
     tune(look, taught, chances(taught), HELD_OUT, first / "checkpoint.pt", progress)
-    backbone, organs = _backbone(look, sample, first), as_head(look.scenes["organ"], multi_label=False)
+    backbone, organs = _backbone(look, sample, first), _organs(look)
     examples = gather_examples(val, np.zeros(len(val), int), backbone, augment="none", progress=progress)
     answers = predict(look.cells, examples, examples.rows)
     answers = replace(answers, organs=organs.logits(mean_patches(examples.views)))
@@ -48,8 +49,7 @@ def second_looks(table: LabelTable, work: Path, progress: Progress) -> tuple[Tra
     second.mkdir(exist_ok=True)
     weights = chances(table) * np.where(table.split == "val", _CATCHING_UP, 1)
     tune(look, table, weights / weights.sum(), CONTINUED, second / "checkpoint.pt", progress)
-    backbone, organs = _backbone(look, sample, second), as_head(look.scenes["organ"], multi_label=False)
-    folded = Folded(backbone, examples, [look.cells], [organs], answers)
+    folded = Folded(_backbone(look, sample, second), examples, [look.cells], [_organs(look)], answers)
     return held_out, _exported(folded, second)
 
 
@@ -57,6 +57,10 @@ def _backbone(look: Look, sample: torch.Tensor, folder: Path) -> Backbone:
     if not (file := folder / PATCHES_FILE).exists():
         export_patches(look.patches, sample, file)
     return Backbone(file, f"{DINOV2}, tuned on capsule frames", DINOV2_SIDE, folder / "patches")
+
+
+def _organs(look: Look) -> Head:
+    return as_head(look.scenes["organ"], multi_label=False)
 
 
 def _exported(folded: Folded, folder: Path) -> TrainedLook:
